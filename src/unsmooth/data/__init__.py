@@ -1,0 +1,1 @@
+"""Readers, featurisers and splits. Importing this package imports none of them."""

@@ -1,0 +1,128 @@
+"""The one value that every reader returns. It holds NumPy and SciPy arrays, so reading needs no PyTorch."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+
+Features = np.ndarray | sparse.csr_array
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """What is predicted. A row is a node at node level, and a graph at graph level.
+
+    Attributes:
+        targets: The names of the columns of `y`. Classification has one.
+        classes: Classification: the name of each class index. Multi-label: the names of no and yes, if not 0 and 1.
+        metric: The customary one for this data: `accuracy`, `roc_auc`, `rmse` or `mae`.
+        log_scale: Regression: fit the logarithm of the target. `y` stays in the user's units.
+    """
+
+    level: Literal["node", "graph"]
+    kind: Literal["classification", "regression", "multilabel"]
+    targets: tuple[str, ...]
+    classes: tuple[str, ...] = ()
+    metric: str
+    log_scale: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.level}-{self.kind}"
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes) if self.kind == "classification" else len(self.targets)
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Sorted, disjoint indices of labelled rows."""
+
+    train: np.ndarray
+    val: np.ndarray
+    test: np.ndarray
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Listing:
+    """The user's input rows in their order, which is how predictions are written.
+
+    Attributes:
+        id_name: The heading of the id or SMILES column.
+        ids: The text of each input row's id.
+        rows: The node or graph that each input row became, or -1 if it was skipped.
+        reasons: Why, for each position in `ids` that was skipped.
+    """
+
+    id_name: str
+    ids: np.ndarray
+    rows: np.ndarray
+    reasons: dict[int, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Dataset:
+    """One graph, or many side by side as the blocks of one.
+
+    Attributes:
+        x: float32 [nodes, features], finite. A missing cell holds 0.
+        unknown: bool [nodes, features], or [nodes, 1] for whole rows: the missing cells. None if there are none.
+        edge_index: int64 [2, edges], source then target. An undirected edge appears in both directions.
+        edge_weight: float32 [edges], not negative.
+        edge_attr: float32 [edges, edge features].
+        ptr: At graph level, int64 [graphs + 1]: graph g has the nodes from ptr[g] up to ptr[g + 1], at least one.
+        y: float64 [rows, targets]: a class index, a 0 or 1, or a measurement. NaN is unknown.
+        public_splits: The splits that came with the data. Seed s uses number s modulo their count.
+        groups: int64 [rows]: rows with one value, such as copies of a molecule, share a part of any split.
+        smiles: The canonical SMILES of each graph, for molecules.
+        split: The `--split` option. None is the public split if there is one, else a stratified random one.
+        missing: The `--missing` option.
+        listing: None if the input rows are simply the rows 0, 1, 2, ...
+        encoding: JSON that lets the reader make the same features from new input. It is saved with a model.
+        facts: JSON that `inspect` adds to its counts, such as each column's role and how many rows were `skipped`.
+    """
+
+    name: str
+    task: Task
+    x: Features
+    unknown: np.ndarray | None = None
+    edge_index: np.ndarray
+    edge_weight: np.ndarray | None = None
+    edge_attr: np.ndarray | None = None
+    ptr: np.ndarray | None = None
+    y: np.ndarray
+    public_splits: tuple[Split, ...] = ()
+    groups: np.ndarray | None = None
+    smiles: tuple[str, ...] | None = None
+    split: str | None = None
+    missing: str | None = None
+    listing: Listing | None = None
+    encoding: dict[str, Any] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.name!r}, {self.task}, {self.num_nodes:,} nodes, {self.x.shape[1]:,} features)"
+
+    @property
+    def num_nodes(self) -> int:
+        return self.x.shape[0]
+
+    @property
+    def labelled(self) -> np.ndarray:
+        """The rows with at least one known target."""
+        return np.flatnonzero(~np.isnan(self.y).all(axis=1))
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of everything that can change a run's result."""
+        x = (self.x.indptr, self.x.indices, self.x.data) if isinstance(self.x, sparse.csr_array) else (self.x,)
+        splits = [part for split in self.public_splits for part in (split.train, split.val, split.test)]
+        edges = self.edge_index, self.edge_weight, self.edge_attr
+        digest = hashlib.sha256(repr((self.task, self.x.shape, self.split, self.missing, self.smiles)).encode())
+        for array in (*x, self.unknown, *edges, self.ptr, self.y, self.groups, *splits):
+            digest.update(b"none" if array is None else repr((array.shape, array.dtype.str)).encode())
+            digest.update(b"" if array is None else np.ascontiguousarray(array).data)
+        return digest.hexdigest()

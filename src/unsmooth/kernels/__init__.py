@@ -1,0 +1,1 @@
+"""Numba kernels behind autograd, each beside its plain PyTorch twin."""
