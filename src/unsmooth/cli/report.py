@@ -1,0 +1,21 @@
+"""`unsmooth report`."""
+
+from pathlib import Path
+
+from unsmooth.cli.flags import JsonFlag
+
+
+def report(folder: Path, /, *, json: JsonFlag = False) -> None:
+    """Draw the report again from the stored records.
+
+    Args:
+        folder: The --out folder of an earlier command.
+    """
+    from unsmooth.folder import Folder
+    from unsmooth.records import read_study, to_json
+    from unsmooth.report.page import write_report
+
+    out = Folder(folder)
+    study = read_study(out)
+    page = write_report(study, out)
+    print(to_json({"report": str(page), "kind": study.kind, "runs": len(study.runs)}) if json else f"Wrote {page}")

@@ -1,0 +1,141 @@
+"""Figures made of separately drawn panels, so that the page can rearrange them for a phone and keep the type legible.
+
+Lengths are in points. Text stays text in the SVG: the viewer's fonts then cover every script.
+"""
+
+import io
+import re
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any
+
+import matplotlib.figure
+import matplotlib.style
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from rich.cells import cell_len
+
+from unsmooth.report.palette import INK, Style
+from unsmooth.report.templating import render
+from unsmooth.report.wording import printable
+
+TYPE_SIZE = 9
+_LINE_HEIGHT = 14
+_STYLE: dict[str, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "unsmooth",
+    "text.parse_math": False,
+    "font.family": "DejaVu Sans",  # Matplotlib ships it, so every machine lays a figure out alike.
+    "font.size": TYPE_SIZE,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.7,
+    "axes.axisbelow": True,
+    "grid.color": "#e6e6e6",
+    "grid.linewidth": 0.6,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 4.5,
+    "lines.markeredgewidth": 0,
+    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize"], TYPE_SIZE - 1),
+    **dict.fromkeys(["xtick.major.size", "ytick.major.size"], 3),
+    **dict.fromkeys(["text.color", "axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"], INK),
+}
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    drawing: Markup
+    width: float
+    height: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figure:
+    """Panels in reading order, under one legend.
+
+    Attributes:
+        name: The stem of its file.
+        columns: How many panels stand side by side where there is room.
+    """
+
+    name: str
+    title: str
+    caption: str
+    panels: Sequence[Panel]
+    legend: Mapping[str, Style] = field(default_factory=dict)
+    columns: int = 2
+
+    def html(self) -> str:
+        return render("figure.html", figure=self, drawings=self._drawings())
+
+    def svg(self) -> str:
+        """The legend and all panels as one file."""
+        step = max(panel.width for panel in self.panels)
+        width = step * min(self.columns, len(self.panels))
+        keys, x, y = [], 0.0, 0.0
+        for label, style in self.legend.items():
+            text = shortened(label, width - 50)
+            if x and x + 34 + text_width(text) > width:
+                x, y = 0, y + _LINE_HEIGHT
+            keys.append((x, y, text, style))
+            x += 34 + text_width(text)
+        rows = [self.panels[i : i + self.columns] for i in range(0, len(self.panels), self.columns)]
+        heights = (max(panel.height for panel in row) for row in rows)
+        tops = list(accumulate(heights, initial=y + _LINE_HEIGHT + 6 if keys else 0))
+        panels = [(i % self.columns * step, tops[i // self.columns], d) for i, d in enumerate(self._drawings())]
+        return render("figure.svg", title=self.title, width=width, height=tops[-1], keys=keys, panels=panels)
+
+    def _drawings(self) -> list[Markup]:
+        """With ids that no other panel on the page has."""
+        ids = re.compile(r'(<[^<>]*?(?: id="|href="#|url\(#))')
+        return [Markup(ids.sub(rf"\1{self.name}-{i}-", panel.drawing)) for i, panel in enumerate(self.panels)]
+
+
+def panel(
+    draw: Callable[[Axes], object],
+    title: str = "",
+    *,
+    size: tuple[float, float] = (216, 140),
+    left: float = 48,
+    bottom: float = 36,
+    right: float = 12,
+) -> Panel:
+    """Call `draw` on axes of this size. Margins are given, not solved for: it is faster, and panels line up."""
+    top = 22 if title else 8
+    width, height = left + size[0] + right, bottom + size[1] + top
+    stream = io.StringIO()
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        figure = matplotlib.figure.Figure((width / 72, height / 72), frameon=False)
+        FigureCanvasSVG(figure)
+        draw(figure.add_axes((left / width, bottom / height, size[0] / width, size[1] / height)))
+        indent = left if text_width(title) * 1.1 < width - left else 4
+        figure.text(indent / width, 1 - 14 / height, shortened(title, (width - indent) / 1.1), weight="bold")
+        figure.savefig(stream, format="svg", dpi=220)
+    svg = stream.getvalue()
+    body = svg[svg.index('<g id="figure_1"') : svg.rindex("</svg>")]
+    body = re.sub(r"<g id=\"\w+\"", "<g", body)
+    body = re.sub(r"(<text [^<>]*?) font-family: 'DejaVu Sans';?", r"\1", body)
+    return Panel(printable(title), Markup(re.sub(r">\n\s*<", ">\n<", body)), width, height)
+
+
+def text_width(text: str, size: float = TYPE_SIZE) -> float:
+    """A generous estimate, since the font is the viewer's."""
+    ems = sum(
+        1.0 if cell_len(c) > 1 or c in "MWmw@%" else 0.33 if c in " .,:;'ijlft()/" else 0.56 if c.isascii() else 0.7
+        for c in text
+    )
+    return size * (ems + 0.16 * sum(c.isupper() for c in text))
+
+
+def shortened(text: str, room: float, size: float = TYPE_SIZE) -> str:
+    """Cut out of the middle, since long names tend to differ at their ends."""
+    text = short = printable(text)
+    keep = min(len(text) // 2, int(room))
+    while keep and text_width(short, size) > room:
+        short, keep = f"{text[:keep]}…{text[-keep:]}", keep - 1
+    return short
