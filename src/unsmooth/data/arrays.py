@@ -1,0 +1,264 @@
+"""From the arrays that a file or a PyG object holds to a checked `Dataset`. Nothing in them is trusted."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from unsmooth.data import labels
+from unsmooth.data.dataset import Dataset, Features, Split, Task
+from unsmooth.data.edges import Edges, undirected
+from unsmooth.data.structure import role_features, structural_features
+from unsmooth.errors import InputError, warn
+
+READER = "arrays"
+PARTS = ("train", "val", "test")
+_SPARSE_SHARE = 0.15
+_SPARSE_WIDTH = 128
+_MOST_FEATURES = 10**7
+_MOST_IMPLIED_NODES = 10**6
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Arrays:
+    """What a format holds, with PyG's names and conventions.
+
+    Attributes:
+        num_nodes: Needed only where neither `x` nor `y` says it.
+        unknown: As in `Dataset`.
+        expect_undirected: Warn if an edge is listed in one direction only. In most files that is the custom.
+        masks: For any of `PARTS`: bool [rows] or [rows, splits], or the indices of the rows.
+        kind: The kind of task, where the format says it.
+        classes: The names of the labels 0, 1, 2, ...
+        vocabulary: The values behind one-hot columns, which new input must share.
+    """
+
+    edge_index: np.ndarray
+    x: Features | None = None
+    y: np.ndarray | None = None
+    num_nodes: int | None = None
+    unknown: np.ndarray | None = None
+    edge_weight: np.ndarray | None = None
+    edge_attr: np.ndarray | None = None
+    ptr: np.ndarray | None = None
+    expect_undirected: bool = False
+    masks: dict[str, np.ndarray] = field(default_factory=dict)
+    kind: str | None = None
+    classes: tuple[str, ...] = ()
+    vocabulary: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def level(self) -> labels.Level:
+        return "node" if self.ptr is None else "graph"
+
+
+def assemble(name: str, arrays: Arrays, kind: str | None = None) -> Dataset:
+    """A data set to train on. `kind` is the `--task` option."""
+    kind = arrays.kind if kind is None else labels.parse_kind(kind, arrays.level)
+    with about(name):
+        if arrays.y is None:
+            raise InputError("it has no labels (y), so there is nothing to learn.")
+        rows = _count_nodes(arrays) if arrays.ptr is None else len(arrays.ptr) - 1
+        task, y = labels.encode(_matrix("y", arrays.y, rows, f"{arrays.level}s"), arrays.level, kind, arrays.classes)
+        splits = _public_splits(arrays.masks, ~np.isnan(y).all(axis=1))
+        return replace(_graph(name, arrays, task), y=y, public_splits=splits)
+
+
+def assemble_like(name: str, arrays: Arrays, task: Task, encoding: dict[str, Any]) -> Dataset:
+    """A data set to predict on, for a model that was trained on one with this task and encoding. It has no labels."""
+    if task.level == "graph" and arrays.ptr is None:
+        with about(name):
+            arrays = replace(arrays, ptr=np.array([0, _count_nodes(replace(arrays, y=None))]))
+    elif task.level == "node":
+        arrays = replace(arrays, ptr=None, y=arrays.y if arrays.ptr is None else None)
+    if encoding.get("structural"):
+        if arrays.x is not None:
+            warn(f"The features of {name} are left out, since the model was trained on structural ones.")
+        with about(name):
+            arrays = replace(arrays, x=None, unknown=None, num_nodes=_count_nodes(arrays))
+    elif arrays.x is None:
+        raise InputError(f"{name} has no node features, and the model was trained on {encoding.get('features')}.")
+    with about(name):
+        return _graph(name, arrays, task)
+
+
+@contextmanager
+def about(name: str) -> Iterator[None]:
+    """Puts the name of the data before the cause of a refusal."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Cannot use {name}: {error}") from None
+
+
+def _graph(name: str, arrays: Arrays, task: Task) -> Dataset:
+    nodes, ptr = _count_nodes(arrays), arrays.ptr
+    edges = _edges(arrays, nodes)
+    if arrays.expect_undirected:
+        _report_changes(name, edge_ends(arrays.edge_index, nodes), nodes, edges)
+    if arrays.x is not None:
+        x = _features(arrays.x, nodes)
+    else:
+        warn(f"{name} has no node features, so structural ones are made from its edges.")
+        x = (structural_features if ptr is None else role_features)(edges.edge_index, nodes)
+    return Dataset(
+        name=name,
+        task=task,
+        x=x,
+        unknown=arrays.unknown,
+        edge_index=edges.edge_index,
+        edge_weight=edges.weight,
+        edge_attr=edges.attr,
+        ptr=None if ptr is None else ptr.astype(np.int64),
+        y=np.full((nodes if ptr is None else len(ptr) - 1, len(task.targets)), np.nan),
+        encoding={
+            "reader": READER,
+            "features": x.shape[1],
+            "edge_features": 0 if edges.attr is None else edges.attr.shape[1],
+            "structural": arrays.x is None,
+            "vocabulary": arrays.vocabulary,
+        },
+        facts={"loops": edges.loops},
+    )
+
+
+def _count_nodes(arrays: Arrays) -> int:
+    if arrays.ptr is not None:
+        if len(empty := np.flatnonzero(np.diff(arrays.ptr) < 1)):
+            raise InputError(f"graph {empty[0]} has no nodes. Leave it out.")
+        count = int(arrays.ptr[-1])
+    elif arrays.num_nodes is not None:
+        count = arrays.num_nodes
+    elif shapes := [array.shape for array in (arrays.x, arrays.y) if array is not None and array.ndim]:
+        count = shapes[0][0]
+    else:
+        ends = edge_ends(arrays.edge_index, max(arrays.edge_index.size, _MOST_IMPLIED_NODES))
+        count = int(ends.max(initial=-1)) + 1
+    if count < 1:
+        raise InputError("it has no nodes.")
+    return count
+
+
+def _matrix(what: str, array: Features, rows: int, of: str) -> Any:
+    shape = array.shape
+    if len(shape) not in (1, 2) or shape[0] != rows or 0 in shape[1:]:
+        raise InputError(f"{what} has the shape {list(shape)}, and needs one row for each of the {rows:,} {of}.")
+    return array[:, None] if len(shape) == 1 else array
+
+
+def _finite(what: str, array: np.ndarray) -> np.ndarray:
+    """A float32 copy."""
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{what} is of type {array.dtype}, and must hold numbers.")
+    with np.errstate(all="ignore"):
+        numbers = array.astype(np.float32, order="C")
+    if not (finite := np.isfinite(numbers)).all():
+        raise InputError(
+            f"{what} holds {array[~finite][0]} ({np.count_nonzero(~finite):,} values are not finite in float32). "
+            "Replace them, or give the data as tables, in which cells may be missing."
+        )
+    return numbers
+
+
+def _features(given: Features, nodes: int) -> Features:
+    x = _matrix("x", given, nodes, "nodes")
+    if x.shape[1] > _MOST_FEATURES:
+        raise InputError(f"x has {x.shape[1]:,} columns, and the limit is {_MOST_FEATURES:,}.")
+    if sparse.issparse(x):
+        x = sparse.csr_array((_finite("x", x.data), x.indices.copy(), x.indptr.copy()), shape=x.shape)
+        x.sum_duplicates()
+        x.eliminate_zeros()
+        _finite("x", x.data)  # A sum of duplicates may overflow.
+    else:
+        x = _finite("x", x)
+    filled = x.nnz if sparse.issparse(x) else np.count_nonzero(x)
+    if x.shape[1] >= _SPARSE_WIDTH and filled <= _SPARSE_SHARE * nodes * x.shape[1]:
+        return sparse.csr_array(x)
+    return x.toarray() if sparse.issparse(x) else x
+
+
+def edge_ends(edge_index: np.ndarray, nodes: int) -> np.ndarray:
+    """int64 [2, edges], each end one of the nodes."""
+    if not edge_index.size:
+        return np.empty((2, 0), np.int64)
+    if edge_index.ndim != 2 or len(edge_index) != 2 or edge_index.dtype.kind not in "iu":
+        raise InputError(
+            f"edge_index must be integers of shape [2, edges], and is {edge_index.dtype} {list(edge_index.shape)}."
+        )
+    if len(outside := edge_index[(edge_index < 0) | (edge_index >= nodes)]):
+        raise InputError(f"an edge names node {outside[0]}, and the nodes are 0 to {nodes - 1:,}.")
+    return edge_index.astype(np.int64)
+
+
+def _edges(arrays: Arrays, nodes: int) -> Edges:
+    source, target = edge_ends(arrays.edge_index, nodes)
+    weight, attr = arrays.edge_weight, arrays.edge_attr
+    if weight is not None:
+        weight = _finite("edge_weight", _matrix("edge_weight", weight, len(source), "edges"))
+        if weight.shape[1] > 1:
+            raise InputError(f"edge_weight has {weight.shape[1]} columns. Give several as edge_attr.")
+        if (weight < 0).any():
+            raise InputError(f"edge {weight.argmin()} has the weight {weight.min():g}, and none may be negative.")
+    if attr is not None:
+        attr = _finite("edge_attr", _matrix("edge_attr", attr, len(source), "edges"))
+    if arrays.ptr is not None:
+        graph = np.repeat(np.arange(len(arrays.ptr) - 1), np.diff(arrays.ptr))
+        if len(across := np.flatnonzero(graph[source] != graph[target])):
+            raise InputError(f"edge {across[0]} (counting from 0) joins two different graphs.")
+    return undirected(source, target, nodes, None if weight is None else weight[:, 0], attr)
+
+
+def _report_changes(name: str, given: np.ndarray, nodes: int, edges: Edges) -> None:
+    keys = np.sort((given[0] * nodes + given[1])[given[0] != given[1]])
+    repeated = int(np.count_nonzero(keys[1:] == keys[:-1]))
+    counts = {
+        "one-way edges were made two-way": edges.edge_index.shape[1] - (len(keys) - repeated),
+        "repeated edges were merged": repeated,
+        "self-loops were dropped": edges.loops,
+    }
+    if changes := [f"{count:,} {change}" for change, count in counts.items() if count]:
+        warn(f"The edges of {name} must be undirected and unique: {', '.join(changes)}.")
+
+
+def _public_splits(given: dict[str, np.ndarray], labelled: np.ndarray) -> tuple[Split, ...]:
+    if not given:
+        return ()
+    masks = {part: _mask(f"{part}_mask", mask, len(labelled)) & labelled[:, None] for part, mask in given.items()}
+    count = max(mask.shape[1] for mask in masks.values())
+    if any(mask.shape[1] not in (1, count) for mask in masks.values()):
+        raise InputError("its masks do not hold the same number of splits.")
+    columns = [{part: mask[:, index % mask.shape[1]] for part, mask in masks.items()} for index in range(count)]
+    splits = tuple(_split(column, labelled) for column in columns)
+    if lacking := [part for part in PARTS if not (part in masks and masks[part].any(axis=0).all())]:
+        warn(f"The data's own split has no {' or '.join(lacking)} part, so one is drawn from the other labelled rows.")
+    return splits
+
+
+def _mask(what: str, mask: np.ndarray, rows: int) -> np.ndarray:
+    """bool [rows, splits]"""
+    if mask.dtype.kind in "biuf" and mask.shape[:1] == (rows,) and np.isin(mask, (0, 1)).all():
+        return _matrix(what, mask, rows, "rows").astype(bool)
+    if mask.dtype.kind in "iu" and mask.ndim == 1 and ((mask >= 0) & (mask < rows)).all():
+        return np.isin(np.arange(rows), mask)[:, None]
+    raise InputError(f"{what} is {mask.dtype} {list(mask.shape)}, and must be true or false for each of {rows:,} rows.")
+
+
+def _split(masks: dict[str, np.ndarray], labelled: np.ndarray) -> Split:
+    """A part that is lacking gets its share of the rows in no part, or else a fifth of the training rows."""
+    uses = np.sum(list(masks.values()), axis=0)
+    if uses.max() > 1:
+        raise InputError(f"row {uses.argmax()} is in more than one of the training, validation and test masks.")
+    parts = {part: np.flatnonzero(mask) for part, mask in masks.items() if mask.any()}
+    if lacking := [part for part in PARTS if part not in parts]:
+        rng = np.random.default_rng(0)
+        spare = rng.permutation(np.flatnonzero(labelled & (uses == 0)))
+        if len(spare) < len(lacking) and "train" in parts:
+            fifth = max(len(parts["train"]) // 5, 1)
+            spare, parts["train"] = np.split(rng.permutation(parts["train"]), [fifth * len(lacking)])
+        parts |= zip(lacking, np.array_split(spare, len(lacking)), strict=True)
+    if empty := [part for part in PARTS if not len(parts[part])]:
+        raise InputError(f"its masks leave no labelled row for the {empty[0]} part. Correct or remove them.")
+    return Split(*(np.sort(parts[part]) for part in PARTS))

@@ -1,0 +1,164 @@
+"""One entry point for every kind of source: a name, a path, or an object in memory."""
+
+import json
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from unsmooth.data import pyg
+from unsmooth.data.arrays import READER, Arrays, assemble, assemble_like
+from unsmooth.data.dataset import Dataset, Task
+from unsmooth.data.download import locate
+from unsmooth.data.formats import detect
+from unsmooth.data.labels import parse_kind
+from unsmooth.data.missing import parse_missing
+from unsmooth.data.named import NAMED, Molecules
+from unsmooth.data.options import DataOptions
+from unsmooth.data.splits import parse_split, split_name
+from unsmooth.errors import InputError, unknown
+
+_DEFAULTS = DataOptions()
+_FOR_ANY_SOURCE = ("task", "log_target", "split", "missing")
+
+
+def load(source: Any, options: DataOptions = _DEFAULTS) -> Dataset:
+    """Read data to train on. An option that does not apply to the source is refused.
+
+    `source` is a name, a path, a PyG `Data`, `Dataset` or list of `Data`, a `Dataset` of ours, or anything that the
+    table reader takes. A name wins over a path that is spelled the same; `./cora` is the path.
+    """
+    split = None if options.split is None else parse_split(options.split)
+    missing = None if options.missing is None else parse_missing(options.missing)
+    data = _read(source, replace(options, split=split, missing=missing))
+    if (split or data.split, missing or data.missing) != (data.split, data.missing):
+        data = replace(data, split=split or data.split, missing=missing or data.missing)
+    split_name(data)
+    return data
+
+
+def load_like(source: Any, task: Task, encoding: dict[str, Any], options: DataOptions = _DEFAULTS) -> Dataset:
+    """Read data to predict on, with the features of the data that had this task and encoding. It needs no labels."""
+    _refuse(options, ("target", *_FOR_ANY_SOURCE), "in prediction, the model settles that")
+    if isinstance(source, Dataset):
+        _allow_only(options, (), "this data is already loaded")
+        data = source
+        if data.task.level != task.level or _recipe(data.encoding) != _recipe(encoding):
+            raise InputError(
+                f"The features of {data.name} were not made in the way that the model's were. "
+                "Give the files or objects that it was loaded from."
+            )
+    elif found := _arrays(source, options, (), encoding.get("vocabulary", {}) if _is_ours(encoding) else {}):
+        if not _is_ours(encoding):
+            raise InputError(
+                f"The model was trained on tables, and {found[0]} has no named columns to match with theirs. "
+                "Give tables with the same columns."
+            )
+        data = assemble_like(*found, task, encoding)
+        _require_same_widths(data, encoding)
+    elif _is_ours(encoding):
+        raise InputError(
+            f"The model was trained on a matrix of {encoding['features']:,} unnamed features, which columns of a table "
+            "cannot be matched with. Give data in the format that it was trained on, an npz file, or a PyG Data."
+        )
+    else:
+        data = _tables(source, options, encoding)
+    return replace(data, task=task, y=np.full((len(data.y), len(task.targets)), np.nan), public_splits=(), split=None)
+
+
+def _read(source: Any, options: DataOptions) -> Dataset:
+    if isinstance(source, Dataset):
+        _allow_only(options, _FOR_ANY_SOURCE, "this data is already loaded")
+        if options.task is not None and parse_kind(options.task, source.task.level) != source.task.kind:
+            raise InputError(f"{source.name} is loaded as {source.task}. Give --task when it is first read.")
+        data = source
+    elif found := _arrays(source, options, _FOR_ANY_SOURCE, {}):
+        data = assemble(*found, options.task)
+    else:
+        data = _tables(source, options, None)
+    if (name := _name(source)) and (metric := NAMED[name].metric) and not (options.task or options.target):
+        data = replace(data, task=replace(data.task, metric=metric))
+    return _on_log_scale(data) if options.log_target and not data.task.log_scale else data
+
+
+def _name(source: Any) -> str | None:
+    name = source.strip().casefold() if isinstance(source, str) else None
+    return name if name in NAMED else None
+
+
+def _arrays(
+    source: Any, options: DataOptions, allowed: Collection[str], vocabulary: Mapping[str, list[int]]
+) -> tuple[str, Arrays] | None:
+    """The name and content of a source that is not made of tables."""
+    if name := _name(source):
+        if isinstance(entry := NAMED[name], Molecules):
+            return None
+        _allow_only(options, allowed, f"{name} is not read from tables")
+        return name, entry.read(vocabulary)
+    found = None
+    if pyg.is_pyg(source):
+        found = pyg.read(source)
+    elif isinstance(source, str | os.PathLike):
+        path = _existing(source)
+        found = None if options.nodes or options.edges else detect.read(path, vocabulary)
+    if found:
+        _allow_only(options, allowed, f"{found[0]} is not read from tables")
+    return found
+
+
+def _existing(source: str | os.PathLike[str]) -> Path:
+    text = os.fspath(source)
+    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    if text and os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+        return path
+    if isinstance(source, str) and not set(text) & set("./\\"):
+        raise InputError(f"{unknown('data set', text, NAMED)} There is no file or folder of that name either.")
+    raise InputError(f"There is no file or folder {text}.")
+
+
+def _tables(source: Any, options: DataOptions, encoding: dict[str, Any] | None) -> Dataset:
+    from unsmooth.data.tables.read import read  # It imports pandas, which the other sources do without.
+
+    if (name := _name(source)) and isinstance(entry := NAMED[name], Molecules):
+        _allow_only(options, ("target", "use", *_FOR_ANY_SOURCE), f"the layout of {name} is known")
+        options = replace(options, target=options.target or entry.targets) if encoding is None else options
+        return replace(read(locate(entry.folder), options, encoding), name=name)
+    return read(source, options, encoding)
+
+
+def _on_log_scale(data: Dataset) -> Dataset:
+    if data.task.kind != "regression":
+        raise InputError(f"--log-target is for regression, and {data.name} is {data.task}.")
+    if (lowest := np.nanmin(data.y)) <= 0:
+        raise InputError(f"--log-target needs targets above 0, and {data.name} has {lowest:g}.")
+    return replace(data, task=replace(data.task, log_scale=True))
+
+
+def _allow_only(options: DataOptions, allowed: Collection[str], why: str) -> None:
+    _refuse(options, [field.name for field in fields(options) if field.name not in allowed], why)
+
+
+def _refuse(options: DataOptions, names: Collection[str], why: str) -> None:
+    if given := [f"--{name.replace('_', '-')}" for name in names if getattr(options, name) != getattr(_DEFAULTS, name)]:
+        raise InputError(f"Leave out {' and '.join(given)}: {why}.")
+
+
+def _is_ours(encoding: dict[str, Any]) -> bool:
+    return encoding.get("reader") == READER
+
+
+def _recipe(encoding: dict[str, Any]) -> str:
+    """The same text before and after being saved, which turns tuples into lists."""
+    return json.dumps(encoding, sort_keys=True)
+
+
+def _require_same_widths(data: Dataset, encoding: dict[str, Any]) -> None:
+    for key, what in (("features", "node features"), ("edge_features", "edge features")):
+        if data.encoding[key] != encoding[key]:
+            raise InputError(
+                f"{data.name} has {data.encoding[key]:,} {what}, and the model was trained on {encoding[key]:,}. "
+                "Give data with the same features, in the same order."
+            )

@@ -1,0 +1,162 @@
+"""To and from PyTorch Geometric's `Data`. PyTorch is imported only when one of these is called."""
+
+import sys
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from unsmooth.data.arrays import PARTS, Arrays, about, assemble, edge_ends
+from unsmooth.data.dataset import Dataset
+from unsmooth.data.missing import blank
+from unsmooth.data.splits import make_split
+from unsmooth.errors import InputError
+
+
+def is_pyg(source: object) -> bool:
+    """Whether this is a PyG graph, data set, or list of graphs."""
+    if (pyg := sys.modules.get("torch_geometric.data")) is None:
+        return False
+    first = source[0] if isinstance(source, list | tuple) and source else source
+    return isinstance(first, pyg.Data | pyg.HeteroData | pyg.Dataset)
+
+
+def from_pyg(source: Any, task: str | None = None) -> Dataset:
+    """One `Data` is a node task. Several, in a list, `Dataset` or `Batch`, are a graph task if each has one label."""
+    return assemble(*read(source), task)
+
+
+def to_pyg(data: Dataset, seed: int = 0) -> Any:
+    """A `Data` with dense `x` and with the masks and missing features of this seed.
+
+    For classification `y` is int64 [rows], with -1 for unknown. Otherwise it is float32 [rows, targets], with NaN.
+    A graph task has `batch` and `ptr`, and its masks are over graphs. Data without labels has no masks.
+    """
+    import torch
+    from torch_geometric.data import Data
+
+    masks = {}
+    if len(data.labelled):
+        split = make_split(data, seed)
+        data = blank(data, split, seed)
+        masks = {f"{part}_mask": np.isin(np.arange(len(data.y)), getattr(split, part)) for part in PARTS}
+    classes = data.task.kind == "classification"
+    arrays = {
+        "x": data.x.toarray() if isinstance(data.x, sparse.csr_array) else data.x,
+        "edge_index": data.edge_index,
+        "edge_weight": data.edge_weight,
+        "edge_attr": data.edge_attr,
+        "y": np.nan_to_num(data.y[:, 0], nan=-1).astype(np.int64) if classes else data.y.astype(np.float32),
+        "batch": None if data.ptr is None else np.repeat(np.arange(len(data.y)), np.diff(data.ptr)),
+        "ptr": data.ptr,
+    }
+    return Data(**{key: torch.tensor(array) for key, array in (arrays | masks).items() if array is not None})
+
+
+def read(source: Any) -> tuple[str, Arrays]:
+    """The name and the unchecked content of anything that `is_pyg`."""
+    from torch_geometric.data import Dataset as GraphSet
+
+    several = isinstance(source, list | tuple | GraphSet)
+    name = str(getattr(source, "name", type(source).__name__)) if isinstance(source, GraphSet) else "PyG data"
+    graphs = [_arrays(graph) for graph in (source if several else [source])]
+    if not graphs:
+        raise InputError(f"Cannot use {name}: it holds no graphs.")
+    return name, replace(graphs[0] if len(graphs) == 1 else _side_by_side(graphs), expect_undirected=True)
+
+
+def _numpy(value: Any) -> Any:
+    import torch
+
+    if sparse.issparse(value):
+        return sparse.csr_array(value)
+    if not isinstance(value, torch.Tensor):
+        return None if value is None else np.asarray(value)
+    value = value.detach().cpu()
+    value = value.float() if value.is_floating_point() and value.element_size() < 4 else value
+    if value.layout == torch.strided or value.ndim != 2:
+        return value.to_dense().as_subclass(torch.Tensor).numpy()
+    entries = value.to_sparse_coo().coalesce()
+    return sparse.csr_array((entries.values().numpy(), tuple(entries.indices().numpy())), shape=tuple(value.shape))
+
+
+def _arrays(graph: Any) -> Arrays:
+    from torch_geometric.data import Data
+
+    if not isinstance(graph, Data):
+        raise InputError(f"Cannot use a {type(graph).__name__}: give a PyG Data, as HeteroData.to_homogeneous makes.")
+    keys = ("x", "y", "edge_index", "edge_weight", "edge_attr", "batch", *(f"{part}_mask" for part in PARTS))
+    held = {key: _numpy(graph[key]) for key in keys if key in graph}
+    held |= {key: array.toarray() for key, array in held.items() if key != "x" and sparse.issparse(array)}
+    if "edge_index" not in held and ("adj_t" in graph or "adj" in graph):
+        raise InputError("This PyG Data holds its edges as a matrix. Give edge_index: leave out ToSparseTensor.")
+    if "y" in held:
+        held["y"] = np.atleast_1d(held["y"])
+    y, batch = held.get("y"), held.get("batch")
+    with warnings.catch_warnings(action="ignore"):  # PyG warns when it has to count the nodes from the edges.
+        nodes = int(graph.num_nodes or 0)
+    if "x" not in held and "num_nodes" not in graph and y is not None:
+        nodes = max(nodes, len(y))  # The last nodes may have no edges.
+    ptr = None if batch is None else _ptr(batch, nodes)
+    if ptr is not None and y is not None and len(ptr) - 1 != len(y) == nodes:
+        ptr = None
+    return Arrays(
+        x=held.get("x"),
+        y=y,
+        num_nodes=nodes,
+        edge_index=held.get("edge_index", np.empty((2, 0), np.int64)),
+        edge_weight=held.get("edge_weight"),
+        edge_attr=held.get("edge_attr"),
+        ptr=ptr,
+        masks={part: held[f"{part}_mask"] for part in PARTS if f"{part}_mask" in held},
+    )
+
+
+def _ptr(batch: np.ndarray, nodes: int) -> np.ndarray:
+    if batch.shape != (nodes,) or batch.dtype.kind not in "iu" or not np.isin(np.diff(batch, prepend=0), (0, 1)).all():
+        raise InputError("The batch vector must give each node its graph, counting up from 0 without gaps.")
+    return np.concatenate([[0], np.bincount(batch).cumsum()])
+
+
+def _side_by_side(graphs: list[Arrays]) -> Arrays:
+    """With a label for each node, the graphs become the components of one. Otherwise each is a row."""
+    sizes = [graph.num_nodes or 0 for graph in graphs]
+    ptr, edges = np.cumsum([0, *sizes]), []
+    for number, graph in enumerate(graphs):
+        with about(f"graph {number}"):
+            edges.append(edge_ends(graph.edge_index, sizes[number]) + ptr[number])
+    of_nodes = max(sizes) > 1 and all(graph.y is not None and len(graph.y) == graph.num_nodes for graph in graphs)
+    labels, counts = [graph.y for graph in graphs], [ends.shape[1] for ends in edges]
+    label_rows = sizes if of_nodes else [1] * len(graphs)
+    if not of_nodes and (width := next((y.size for y in labels if y is not None), 0)):
+        labels = [np.full((1, width), np.nan) if y is None else y.reshape(1, -1) for y in labels]
+    masks = {part: _stack(f"{part}_mask", [graph.masks.get(part) for graph in graphs], label_rows) for part in PARTS}
+    return Arrays(
+        x=_stack("x", [graph.x for graph in graphs], sizes),
+        y=_stack("y", labels, label_rows),
+        num_nodes=int(ptr[-1]),
+        edge_index=np.hstack(edges),
+        edge_weight=_stack("edge_weight", [graph.edge_weight for graph in graphs], counts),
+        edge_attr=_stack("edge_attr", [graph.edge_attr for graph in graphs], counts),
+        ptr=None if of_nodes else ptr,
+        masks={part: mask for part, mask in masks.items() if mask is not None},
+    )
+
+
+def _stack(what: str, blocks: list[Any], rows: list[int]) -> Any:
+    """A block that should have no rows, such as the bond features of one atom, may have any shape or be absent."""
+    due = [(number, block) for number, block in enumerate(blocks) if rows[number]]
+    if (example := next((block for _, block in due if block is not None), None)) is None:
+        return None
+    for number, block in due:
+        if block is None or block.shape != (rows[number], *example.shape[1:]):
+            found = "none" if block is None else f"the shape {list(block.shape)}"
+            raise InputError(
+                f"Cannot use graph {number}: {what} should have the shape {[rows[number], *example.shape[1:]]}, "
+                f"like that of the other graphs, and has {found}."
+            )
+    if any(sparse.issparse(block) for _, block in due):
+        return sparse.vstack([sparse.csr_array(block) for _, block in due], format="csr")
+    return np.concatenate([block for _, block in due])
