@@ -3,7 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
+from unsmooth.folder import Folder
 from unsmooth.records import Run, Study
+from unsmooth.report.page import write_report
 
 AWKWARD = ["<script>alert(1)</script>", "$x$", "=1+1", "神经网络与深度学习", "a_b & 100%\x07", "Wide name " * 12]
 
@@ -83,7 +85,11 @@ def make_model(classes=(), targets=(), **fields):
 
 def make_diagnosis(depth=32):
     findings = {
-        **{"data": "cora", "method": "plain", "backbone": "gcn", "depth": depth, "metric": "accuracy"},
+        "data": "cora",
+        "method": "plain",
+        "backbone": "gcn",
+        "depth": depth,
+        "metric": "accuracy",
         "causes": ["untrainable"],
         "summary": "The deep model fails because it does not train.",
         "evidence": [{"cause": "untrainable", "sentence": "It fits only 31 % of its training labels.", "train": 0.31}],
@@ -131,7 +137,4 @@ def studies():
 @pytest.fixture(scope="session")
 def reports(studies, tmp_path_factory):
     """The folder of each study's report, drawn once."""
-    from unsmooth.folder import Folder
-    from unsmooth.report.page import write_report
-
     return {name: write_report(study, Folder(tmp_path_factory.mktemp(name))).parent for name, study in studies.items()}

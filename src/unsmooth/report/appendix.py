@@ -13,7 +13,7 @@ _FIELDS = ("data", "task", "split", "missing", "backbone", "depth", "seed", "ker
 def settings_table(runs: Sequence[Run]) -> Table:
     """Every value that each setting took, and for which methods where they differ."""
     values: dict[str, dict[str, dict[str, None]]] = {}
-    for run in runs:
+    for run in sorted(runs, key=lambda run: (run.depth, run.seed)):
         fields = {name: "none" if (value := getattr(run, name)) is None else str(value) for name in _FIELDS}
         for name, value in (fields | settings_of(run)).items():
             values.setdefault(name, {}).setdefault(run.method, {})[value] = None
@@ -27,7 +27,7 @@ def settings_table(runs: Sequence[Run]) -> Table:
     return Table(
         name="settings",
         title="Settings",
-        caption="Where a setting has several values, the records under runs/ say which run had which.",
+        caption="The records under runs/ hold the settings of each run.",
         header=[column.capitalize() for column in columns],
         align="l" * len(columns),
         groups=[("", [[Entry(record[column]) for column in columns] for record in records])],

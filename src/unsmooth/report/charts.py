@@ -1,6 +1,7 @@
 """The marks and axes that several figures share. A value of None leaves a gap."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -35,7 +36,7 @@ def look(style: Style) -> dict[str, Any]:
 
 def value_axis(axes: Axes, label: str, values: Iterable[float | None] = (), log_from: float = 100) -> None:
     """The vertical axis, logarithmic if the values are positive and span more than a factor of `log_from`."""
-    known = [value for value in values if value is not None]
+    known = [value for value in values if value is not None and math.isfinite(value)]
     positive = [value for value in known if value > 0]
     if positive and min(known) >= 0 and max(positive) > log_from * min(positive):
         axes.set_yscale("log", nonpositive="clip")
@@ -50,7 +51,7 @@ def value_axis(axes: Axes, label: str, values: Iterable[float | None] = (), log_
 
 def linear_ticks(axis: Axis, integer: bool = False) -> None:
     axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=integer, min_n_ticks=1 if integer else 3))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: number(value, 5)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: re.sub("^-", "−", number(value, 5))))
 
 
 def count_axis(axes: Axes, label: str) -> None:

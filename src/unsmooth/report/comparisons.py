@@ -7,6 +7,7 @@ from statistics import median
 import numpy as np
 from matplotlib.axes import Axes
 
+from unsmooth.records import Run
 from unsmooth.report import charts
 from unsmooth.report.figure import Figure, Panel, panel
 from unsmooth.report.palette import Style
@@ -127,8 +128,8 @@ def time_by_depth(gathered: Gathered, styles: Styles) -> Figure:
     shown = {key: runs for key, runs in families.items() if len({run.depth for run in runs}) > 1}
     mixed = len({kernels for _, kernels in shown}) > 1
 
-    def draw(key: tuple[Condition, str], axes: Axes) -> None:
-        for method, runs in grouped(shown[key], lambda run: run.method).items():  # type: ignore[index]
+    def draw(family: Sequence[Run], axes: Axes) -> None:
+        for method, runs in grouped(family, lambda run: run.method).items():
             at = grouped(runs, lambda run: run.depth)
             times = [1000 * median(run.seconds_per_epoch or 0 for run in repeats) for repeats in at.values()]
             charts.line(axes, list(at), times, styles[method])
@@ -141,7 +142,7 @@ def time_by_depth(gathered: Gathered, styles: Styles) -> Figure:
         title="Time against depth",
         caption="One epoch is a training pass and an evaluation; points are medians over the seeds. Both axes are "
         "linear, so a straight line means that every further layer costs the same.",
-        panels=_panels([(c.name(gathered) + f", {k} kernels" * mixed, partial(draw, (c, k))) for c, k in shown]),
+        panels=_panels([(c.name(gathered) + f", {k} kernels" * mixed, partial(draw, shown[c, k])) for c, k in shown]),
         legend={run.method: styles[run.method] for runs in shown.values() for run in runs},
     )
 

@@ -21,6 +21,7 @@ class Content:
     title: str
     conclusion: Sequence[str]
     reasons: Sequence[str] = ()
+    caveats: Sequence[str] = ()
     advice: str = ""
     command: str | None = None
     evidence: Sequence[Figure | Table] = ()

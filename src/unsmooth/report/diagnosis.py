@@ -20,12 +20,11 @@ def diagnosis_content(study: Study) -> Content:
     metric, advice = Metric(found["metric"]), found.get("advice") or {}
     style = method_styles([found["method"]])[found["method"]]
     controls, rows = found.get("controls") or [], found.get("layers") or []
+    model = f"{found['method']} {found['backbone'].upper()} at depth {found['depth']}"
+    verdict = f"Verdict: {', '.join(found['causes'])}."
     return Content(
-        title=f"Diagnosis of {found['method']} {found['backbone'].upper()} at depth {found['depth']} on {found['data']}",
-        conclusion=[
-            found["summary"],
-            f"Verdict: {', '.join(found['causes'])}. It rests on training and validation scores; no test label was read.",
-        ],
+        title=f"Diagnosis of {model} on {found['data']}",
+        conclusion=[found["summary"], f"{verdict} It rests on training and validation scores. No test label was read."],
         reasons=[item["sentence"] for item in found.get("evidence") or []],
         advice=advice.get("sentence", ""),
         command=advice.get("command"),

@@ -47,8 +47,10 @@ _STYLE: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Panel:
+    """`drawing` is the inside of an SVG element of this width and height."""
+
     title: str
-    drawing: Markup
+    drawing: str
     width: float
     height: float
 
@@ -70,7 +72,10 @@ class Figure:
     columns: int = 2
 
     def html(self) -> str:
-        return render("figure.html", figure=self, drawings=self._drawings())
+        width, columns = max(panel.width for panel in self.panels), min(self.columns, len(self.panels))
+        on_phone = 3 if width < 140 and columns % 3 == 0 else min(columns, 2) if width < 200 else 1
+        layout = {"width": width, "columns": columns, "on_phone": on_phone}
+        return render("figure.html", figure=self, drawings=self._drawings(), **layout)
 
     def svg(self) -> str:
         """The legend and all panels as one file."""
@@ -118,9 +123,9 @@ def panel(
         figure.savefig(stream, format="svg", dpi=220)
     svg = stream.getvalue()
     body = svg[svg.index('<g id="figure_1"') : svg.rindex("</svg>")]
-    body = re.sub(r"<g id=\"\w+\"", "<g", body)
+    body = re.sub('<g id="[^"]*"', "<g", body)
     body = re.sub(r"(<text [^<>]*?) font-family: 'DejaVu Sans';?", r"\1", body)
-    return Panel(printable(title), Markup(re.sub(r">\n\s*<", ">\n<", body)), width, height)
+    return Panel(printable(title), re.sub(r">\n\s*<", ">\n<", body), width, height)
 
 
 def text_width(text: str, size: float = TYPE_SIZE) -> float:

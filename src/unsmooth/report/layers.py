@@ -30,7 +30,7 @@ MEASURES = {
     "gradient_norm": ("Gradient norm", "is how strongly training moves the layer"),
     "linear_probe": ("Linear probe", "is the validation score of a linear model on the layer's state"),
 }
-_MOST_LAYERS_SHOWN = 5
+_MOST_LAYERS_SHOWN = 6
 _MOST_CLASSES_NAMED = 45
 
 
@@ -86,6 +86,7 @@ def layer_table(rows: Rows) -> Table:
         align="l" + "r" * len(measures),
         groups=[("", [[Entry(str(row["layer"])), *(Entry(number(row.get(m))) for m in measures)] for row in rows])],
         records=[{name: row.get(name) for name in ["layer", *measures]} for row in rows],
+        long=True,
     )
 
 
@@ -98,7 +99,7 @@ def tsne_maps(runs: Sequence[Run]) -> Figure:
     shown = [_spaced(sorted(run.details["tsne"]["layers"], key=int)) for run in runs]
     widest = max(map(len, shown), default=1)
     columns = widest if widest > 1 else min(len(runs), 4)
-    side = min(150, 540 // max(columns, 1) - 8)
+    side = min(126, 540 // max(columns, 1) - 8)
     panels = []
     for run, layers in zip(runs, shown, strict=True):
         where = [Condition.of(run).name(conditions)] * (len(conditions) > 1)

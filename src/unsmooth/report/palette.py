@@ -6,6 +6,7 @@ from itertools import count
 
 from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
+from matplotlib.transforms import Affine2D
 
 INK = "#222222"
 GREY = "#8a8a8a"
@@ -24,7 +25,7 @@ class Style:
     def outline(self, size: float = 5.5) -> str:
         """The marker as SVG path data around the origin, for legends."""
         marker = MarkerStyle(self.marker)
-        path = marker.get_path().transformed(marker.get_transform().scale(size, -size))
+        path = marker.get_path().transformed(marker.get_transform() + Affine2D().scale(size, -size))
         letters = {Path.MOVETO: "M", Path.LINETO: "L", Path.CURVE3: "Q", Path.CURVE4: "C"}
         return "".join(
             letters[code] + " ".join(f"{value:.2f}" for value in points) if code in letters else "Z"

@@ -40,7 +40,8 @@ class Condition(NamedTuple):
             "missing": f"missing {self.missing}" if self.missing else "nothing missing",
         }
         differing = {f for other in among for f in words if getattr(other, f) != getattr(self, f)} - {without}
-        return ", ".join([self.data, *(word for field, word in words.items() if field in differing)])
+        apart = ", ".join(word for field, word in words.items() if field in differing)
+        return f"{self.data} ({apart})" if apart else self.data
 
 
 @dataclass(frozen=True)

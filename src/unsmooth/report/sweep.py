@@ -25,8 +25,9 @@ def sweep_content(runs: Sequence[Run]) -> Content:
         conclusion, reasons = [paragraph for pair in pairs for paragraph in pair if paragraph], []
     return Content(
         title=f"Methods and depths on {listed(dict.fromkeys(run.data for run in runs), most=4)}",
-        conclusion=[*(conclusion or ["No run gave a score."]), *_caveats(runs, list(scored.values()))],
+        conclusion=conclusion or ["No run gave a score."],
         reasons=reasons,
+        caveats=_caveats(runs, list(scored.values())),
         evidence=[
             comparisons.score_by_depth(gathered, styles),
             comparisons.score_by_method(gathered, styles),
@@ -64,10 +65,12 @@ def _tally(rankings: Sequence[Sequence[Score]]) -> str:
         return f"The sweep covers {len(rankings)} conditions, with one method in each."
     wins = Counter(score.method for ranked in rankings for score in ranked if score.mean() == ranked[0].mean())
     clear = sum(len(ranked) > 1 and within_noise(ranked[0], ranked[1]) is False for ranked in rankings)
-    leaders = listed(f"{method} in {count}" for method, count in wins.most_common())
+    (leader, most), *others = wins.most_common()
+    leads = [f"{leader} scores best in {'all of them' if most == len(rankings) else most}"]
+    leads += [f"{method} in {count}" for method, count in others]
     return (
-        f"Of {len(rankings)} conditions, the best score goes to {leaders}. "
-        f"The lead is shown to be beyond the seeds' noise in {clear or 'none'} of them."
+        f"The sweep covers {len(rankings)} conditions, and {', '.join(leads)}. "
+        f"The winner's lead is beyond the seeds' noise in {clear or 'none'}."
     )
 
 
@@ -106,12 +109,14 @@ def _caveats(runs: Sequence[Run], scored: Sequence[Sequence[Score]]) -> list[str
     caveats = []
     if lost := [f"{statuses[status]} {status}" for status in ("diverged", "failed") if statuses[status]]:
         caveats.append(f"Of {counted(len(runs), 'run')}, {listed(lost)}. No mean includes such a run.")
+    if gaps := dict.fromkeys(f"{s.method} at depth {s.depth}" for scores in scored for s in scores if not s.values()):
+        caveats.append(f"Every seed was lost for {listed(gaps)}.")
     if statuses["interrupted"]:
         caveats.append(f"Training was interrupted in {counted(statuses['interrupted'], 'run')}, which may score low.")
-    if untested := dict.fromkeys(scores[0].condition.data for scores in scored if scores[0].part == "val"):
+    if untested := {scores[0].condition.data: PARTS[scores[0].part] for scores in scored if scores[0].part != "test"}:
         caveats.append(
-            f"Test scores are lacking on {listed(untested)}, so validation scores are shown. "
-            "They are optimistic, because the same labels chose the models."
+            f"Test scores are lacking on {listed(untested)}, so {listed(dict.fromkeys(untested.values()))} scores are "
+            "shown. They are optimistic, because the same labels shaped the models."
         )
     if blind := dict.fromkeys(s[0].condition.data for s in scored if not any(score.values("val") for score in s)):
         caveats.append(f"There are no validation scores on {listed(blind)}, so the shallowest depth counts as best.")

@@ -53,7 +53,7 @@ class Metric:
 
 def number(value: float | None, digits: int = 3) -> str:
     """Short at any magnitude: 0.125, 1024, 3e-7."""
-    if value is None:
+    if value is None or not math.isfinite(value):
         return NO_VALUE
     if 10**digits <= abs(value) < 100_000:
         return f"{value:.0f}"
