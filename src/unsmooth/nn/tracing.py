@@ -1,0 +1,182 @@
+"""Follow the data flow of one forward pass, to tell which tensors are the states of a model's layers.
+
+A convolution whose input has passed through k convolutions belongs to layer k + 1, and that input is the state of
+layer k. So a shared convolution counts once per use, and parallel ones count once together. No convolution consumes
+the last state: it is the latest tensor on the way to the output that no head, pooling or readout has touched.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any
+
+from torch import Tensor, nn
+from torch.autograd.graph import GradientEdge, get_gradient_edge
+from torch.overrides import TorchFunctionMode
+from torch.utils.weak import WeakIdKeyDictionary
+from torch_geometric.data import Data
+from torch_geometric.nn import JumpingKnowledge, MessagePassing
+from torch_geometric.nn.aggr import Aggregation
+
+from unsmooth.errors import InputError
+
+OPAQUE = (MessagePassing, Aggregation, JumpingKnowledge)
+HEAD_OPERATIONS = {"linear", "matmul", "mm", "addmm", "einsum", "stack", "softmax", "log_softmax", "sigmoid", "readout"}
+POOLING_OPERATIONS = {"scatter_add", "scatter_reduce", "index_add", "index_reduce"}
+NAME_THE_LAYERS = "Pass layers=[...] with the submodules whose outputs are the layer states."
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """A layer's state, safe from the in-place operations that follow it.
+
+    Attributes:
+        value: A differentiable copy, [nodes, width].
+        edge: Where the original sat in the autograd graph, if it did.
+    """
+
+    value: Tensor
+    edge: GradientEdge | None
+
+    @classmethod
+    def of(cls, tensor: Tensor) -> "State":
+        return cls(tensor.clone(), get_gradient_edge(tensor) if tensor.grad_fn else None)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Step:
+    """One value computed from a convolution's output.
+
+    Attributes:
+        layer: The most convolutions on any path that leads here.
+        head_operations: Those that lie between the last of these convolutions and here.
+        pooled: Whether it has passed through a pooling and not been spread back over the nodes, as a norm does.
+    """
+
+    layer: int
+    parents: list["Step"]
+    head_operations: Counter[str] = field(default_factory=Counter)
+    pooled: bool = False
+
+
+class Trace(TorchFunctionMode):
+    """Active during one forward pass, with `enter` and `leave` hooked on every `OPAQUE` submodule."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.steps = WeakIdKeyDictionary()
+        self.consumed: dict[Step, State] = {}
+        self.convolutions: list[Step] = []
+        self.tail: list[tuple[Step, Tensor]] = []  # The deepest convolution's output, and all that follows from it.
+        self.nesting = 0
+
+    def __torch_function__(self, func: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if not self.nesting:
+            name = getattr(func, "__name__", "").strip("_")
+            if not name.startswith("new_") and not name.endswith("_like"):  # These borrow a shape, and no values.
+                self._derive(name, (args, kwargs), args[0] if name == "setitem" else result)
+        return result
+
+    def enter(self, module: nn.Module, args: Any, kwargs: Any) -> None:
+        self.nesting += 1
+        if self.nesting == 1 and isinstance(module, MessagePassing):
+            for tensor in tensors_in((args, kwargs)):
+                if (step := self.steps.get(tensor)) and step.layer > len(self.consumed):
+                    self.consumed[step] = State.of(tensor)
+
+    def leave(self, module: nn.Module, args: Any, kwargs: Any, output: Any) -> None:
+        if self.nesting == 1 and isinstance(module, MessagePassing):
+            parents = self._steps_of((args, kwargs))
+            step = Step(max((parent.layer for parent in parents), default=0) + 1, parents)
+            self.convolutions.append(step)
+            if self.tail and step.layer > self.tail[0][0].layer:
+                self.tail.clear()
+            self._mark(step, output)
+        elif self.nesting == 1:
+            self._derive("readout", (args, kwargs), output)
+        self.nesting -= 1
+
+    def states(self, output: Any) -> list[State]:
+        """Every layer's state, once the pass has returned `output`."""
+        if not self.convolutions:
+            raise InputError(f"The model called no PyG convolution (MessagePassing). {NAME_THE_LAYERS}")
+        used = _ancestors(self._steps_of(output))
+        if not used.issuperset(self.convolutions):
+            raise InputError(
+                "A convolution's result cannot be followed to the model's output: it is unused, or passes through "
+                f"code other than PyTorch operations. {NAME_THE_LAYERS}"
+            )
+        return [*self.consumed.values(), State.of(self._last_state(used))]
+
+    def _last_state(self, used: set[Step]) -> Tensor:
+        """The layer before shows what belongs to a layer: its width, its own linear maps, its skip connections."""
+        convolved = self.tail[0][1]
+        shapes, allowed, skips = {convolved.shape}, Counter[str](), 1
+        if self.consumed:
+            before, state = next(reversed(self.consumed.items()))
+            shapes.add(convolved.shape[:1] + state.value.shape[1:])
+            allowed, skips = before.head_operations, max(skips, self._skips(before))
+        return next(
+            tensor
+            for step, tensor in reversed(self.tail)
+            if step in used
+            and not step.pooled
+            and tensor.shape in shapes
+            and step.head_operations <= allowed
+            and self._skips(step) <= skips
+        )
+
+    def _skips(self, step: Step) -> int:
+        """How many earlier states reach `step` without passing through a convolution."""
+        if step in self.convolutions:
+            return 0
+        return len(_ancestors(step.parents, stop={*self.consumed, *self.convolutions}).intersection(self.consumed))
+
+    def _derive(self, operation: str, inputs: Any, outputs: Any) -> None:
+        if not (parents := self._steps_of(inputs)):
+            return
+        layer = max(parent.layer for parent in parents)
+        deepest = [parent for parent in parents if parent.layer == layer]
+        head_operations = Counter[str]()
+        for parent in deepest:
+            head_operations |= parent.head_operations
+        if operation in HEAD_OPERATIONS:
+            head_operations[operation] += 1
+        pooled = operation in POOLING_OPERATIONS or all(parent.pooled for parent in deepest)
+        self._mark(Step(layer, parents, head_operations, pooled), outputs)
+
+    def _mark(self, step: Step, outputs: Any) -> None:
+        for tensor in tensors_in(outputs):
+            if tensor.is_floating_point():
+                self.steps[tensor] = step
+                if step.layer > len(self.consumed):
+                    self.tail.append((step, tensor))
+
+    def _steps_of(self, value: Any) -> list[Step]:
+        return [step for tensor in tensors_in(value) if (step := self.steps.get(tensor))]
+
+
+def tensors_in(value: Any) -> Iterator[Tensor]:
+    """The tensors in nested tuples, lists, dictionaries, dataclasses and PyG `Data`, in order."""
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from tensors_in(item)
+    elif isinstance(value, Mapping):
+        yield from tensors_in(list(value.values()))
+    elif isinstance(value, Data):
+        yield from tensors_in(value.to_dict())
+    elif is_dataclass(value):
+        yield from tensors_in([getattr(value, part.name, None) for part in fields(value)])
+
+
+def _ancestors(steps: Iterable[Step], stop: Collection[Step] = ()) -> set[Step]:
+    """`steps` and all they were computed from, without looking behind those in `stop`."""
+    found, waiting = set(), list(steps)
+    while waiting:
+        if (step := waiting.pop()) not in found:
+            found.add(step)
+            waiting.extend(() if step in stop else step.parents)
+    return found
