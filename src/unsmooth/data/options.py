@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from unsmooth.errors import InputError, unknown
 
-_CHOICES = {"decimal": (".", ","), "bounds": ("value", "unknown")}
+_CHOICES = {"decimal": (".", ","), "bounds": ("value", "unknown"), "header": ("yes", "no")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +67,7 @@ class DataOptions:
     delimiter: str | None = None
     text_encoding: str | None = None
     decimal: Literal[".", ","] | None = None
-    header: bool | None = None
+    header: Literal["yes", "no"] | None = None
     sheet: str | None = None
 
     def __post_init__(self) -> None:
@@ -89,7 +89,9 @@ def _coerce(name: str, value: Any, default: Any) -> Any:
     several = isinstance(value, Iterable) and not isinstance(value, str)
     if isinstance(default, tuple):
         return tuple(map(str, value)) if several else (str(value),)
-    if name in ("log_target", "header"):
+    if name == "header" and isinstance(value, bool):
+        return "yes" if value else "no"
+    if name == "log_target":
         return bool(value)
     if name == "split" and several:
         return "/".join(map(str, value))

@@ -1,0 +1,1 @@
+"""Users' own files. `read.read` is the way in; docs/input.md states the rules."""

@@ -1,0 +1,134 @@
+"""Rows that are known by an id: merge their repeats, and match ids between tables without making numbers of them."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from unsmooth.data.dataset import Listing
+from unsmooth.data.tables import cells, encoders
+from unsmooth.data.tables.column import Column
+from unsmooth.data.tables.messages import quote
+from unsmooth.data.tables.table import Table
+from unsmooth.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Keyed:
+    """A table with one row for each of `ids`, and the way back to the user's rows.
+
+    Attributes:
+        listed: The id in each input row, followed by those that were added later.
+        rows: The row of `table` for each of those, or -1 if the id is blank.
+    """
+
+    id_name: str
+    ids: pa.Array
+    table: Table
+    listed: pa.Array
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, key: Column, table: Table) -> Self:
+        """Identical rows merge, and rows with one id that disagree are refused."""
+        key.mention(~key.filled, "skipped for want of an id")
+        ids, rows = cells.factorise(key.text)
+        first = first_rows(rows, len(ids))
+        repeats = (rows >= 0) & (np.append(first, -1)[rows] != np.arange(len(rows)))
+        if repeats.any():
+            for column in table:
+                if (differs := disagreements(column, rows, first)).any() and not _is_counter(column):
+                    row = differs.argmax()
+                    earlier = first[rows[row]]
+                    raise InputError(
+                        f"{key.file}, {key.unit}s {key.lines[earlier]} and {key.lines[row]} both describe "
+                        f"{key.cell(row)} but disagree on {quote(column.name)}: {column.cell(earlier)} and "
+                        f"{column.cell(row)}. Keep one of them, or name the right column with --id-column."
+                    )
+            key.mention(repeats, "merged with an identical earlier row")
+        return cls(key.name, ids, table.take(first), key.text, rows.astype(np.int64))
+
+    def including(self, wanted: pa.Array) -> tuple[Self, np.ndarray]:
+        """Add a blank row for each of the distinct `wanted` ids that is new. Also return where each one is."""
+        rows = match(wanted, self.ids)
+        if (rows >= 0).all():
+            return self, rows
+        strangers = cells.without_point(wanted.filter(rows < 0))
+        new = strangers.unique().sort()
+        rows[rows < 0] = len(self.ids) + cells.positions(strangers, new)
+        grown = replace(
+            self,
+            ids=pa.concat_arrays([self.ids, new]),
+            table=self.table.take(np.append(np.arange(len(self.ids)), np.full(len(new), -1))),
+            listed=pa.concat_arrays([self.listed, new]),
+            rows=np.append(self.rows, len(self.ids) + np.arange(len(new))),
+        )
+        return grown, rows
+
+    def joined(self, other: Self) -> Self:
+        """The columns of both, for the ids of either. A column that both have is taken from this one."""
+        require_overlap(other.ids, other.table.file, self.ids, self.table.file)
+        grown, rows = self.including(other.ids)
+        theirs = np.full(len(grown.ids), -1)
+        theirs[rows] = np.arange(len(rows))
+        for column in other.table:
+            if (own := self.table.find(column.name)) is not None and not _is_counter(column):
+                differs = cells.mask(
+                    pc.not_equal(cells.take(own.text, np.where(rows < len(own), rows, -1)), column.text)
+                )
+                column.refuse(differs, f"disagrees with {own.file}. Keep the column in one of the two files.")
+        added = tuple(column.take(theirs) for column in other.table if self.table.find(column.name) is None)
+        file = f"{self.table.file} and {other.table.file}"
+        return replace(grown, table=replace(grown.table, file=file, columns=grown.table.columns + added))
+
+    def listing(self) -> Listing:
+        reasons = dict.fromkeys(np.flatnonzero(self.rows < 0).tolist(), "no id")
+        ids = self.listed.fill_null("").to_numpy(zero_copy_only=False)
+        return Listing(id_name=self.id_name, ids=ids, rows=self.rows, reasons=reasons)
+
+
+def match(wanted: pa.Array, ids: pa.Array) -> np.ndarray:
+    """The position of each of `wanted` in `ids`, or -1. An exact match comes before one of `12.0` with `12`."""
+    rows = cells.positions(wanted, ids)
+    if (absent := rows < 0).any():
+        rows[absent] = cells.positions(cells.without_point(wanted.filter(absent)), cells.without_point(ids))
+    return rows
+
+
+def require_overlap(wanted: pa.Array, file: str, ids: pa.Array, other_file: str) -> None:
+    if len(wanted) and len(ids) and (match(wanted[:1000], ids) < 0).all() and (match(wanted, ids) < 0).all():
+        raise InputError(
+            f"No id in {file} is in {other_file}: for example, {quote(wanted[0].as_py())} against "
+            f"{quote(ids[0].as_py())}. {near_miss(wanted, ids)}Save the ids alike in both, or name the columns with "
+            "--id-column, --edge-from and --edge-to."
+        )
+
+
+def near_miss(wanted: pa.Array, ids: pa.Array) -> str:
+    """A sentence on one id that would match but for leading zeros or letter case, if there is one."""
+    rows = cells.positions(*(pc.utf8_ltrim(pc.utf8_lower(side), "0") for side in (wanted, ids)))
+    if (rows < 0).all():
+        return ""
+    at = int((rows >= 0).argmax())
+    return f"Ids are text, so {quote(wanted[at].as_py())} is not {quote(ids[int(rows[at])].as_py())}. "
+
+
+def first_rows(codes: np.ndarray, count: int) -> np.ndarray:
+    """The first row with each code, or -1."""
+    first = np.full(count, len(codes))
+    np.minimum.at(first, codes[codes >= 0], np.flatnonzero(codes >= 0))
+    return np.where(first == len(codes), -1, first)
+
+
+def disagreements(column: Column, codes: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """The rows whose cell is not that of the first row with their code. `1.5` agrees with `1.50`."""
+    earlier = np.where(codes >= 0, np.append(first, -1)[codes], np.arange(len(codes)))
+    cell, number = cells.factorise(column.values)[1], column.numbers.values
+    return (cell != cell[earlier]) & (number != number[earlier])
+
+
+def _is_counter(column: Column) -> bool:
+    """A saved index differs between the copies of a row, and says nothing."""
+    return not column.numbers.other.any() and encoders.kind_of(column) == "identifier"

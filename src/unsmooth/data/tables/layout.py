@@ -1,0 +1,165 @@
+"""Find the table in a grid: its header, and the comments, titles and totals around it."""
+
+import re
+from collections.abc import Callable
+from itertools import takewhile
+
+import numpy as np
+import pyarrow.compute as pc
+
+from unsmooth.data.options import DataOptions
+from unsmooth.data.tables import cells, limits, names
+from unsmooth.data.tables.delimited import COMMENT
+from unsmooth.data.tables.grid import Grid
+from unsmooth.data.tables.messages import count, quote, some
+from unsmooth.data.tables.numbers import MISSING
+from unsmooth.data.tables.table import Table
+from unsmooth.errors import InputError, warn
+
+IsValue = Callable[[str], bool]
+
+_NUMBER = re.compile(r"[<>]?[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|average|mean):?")
+_SAMPLE_ROWS, _TITLE_ROWS = 100, 30
+
+
+def table_of(grid: Grid, file: str, unit: str, options: DataOptions, is_value: IsValue, row_names: bool) -> Table:
+    """`is_value` recognises cells that cannot be headings. `row_names` allows R's header, which is one cell short."""
+    if not len(grid):
+        raise InputError(f"{file} is empty.")
+    limits.check_shape(file, 1, int(grid.widths.max()))
+    grid, header = _without_comments(grid)
+    rows = [grid.row(index) for index in range(min(len(grid), _SAMPLE_ROWS))]
+    if header is None and rows:
+        position = _header_position(rows, options, is_value)
+        titles = _lone_titles(rows) if position is None else position
+        _left_out(file, unit, grid, np.arange(titles), "above the table")
+        header = None if position is None else rows[position]
+        grid = grid[titles if position is None else position + 1 :]
+    if header is not None:
+        grid = _without_repeated_header(grid, header, file, unit)
+    if not len(grid):
+        raise InputError(f"{file} has no rows of data." + (" If it has no header, give --header no." if header else ""))
+    if header is None and options.header is None:
+        warn(
+            f"{file} has no header, so {unit} {grid.lines[0]} was read as data. If it is the header, give --header yes."
+        )
+    if _is_total(grid):
+        _left_out(file, unit, grid, np.array([-1]), "of totals")
+        grid = grid[:-1]
+    if header and row_names and (grid.widths == len(header) + 1).all() and not grid.column(len(header)).null_count:
+        header = ["", *header]
+    width = len(header) if header else int(np.bincount(grid.widths).argmax())
+    limits.check_shape(file, len(grid), width)
+    _check_widths(grid, width, header, file, unit)
+    return Table.of(file, header, [grid.column(index) for index in range(width)], grid.lines, unit, options)
+
+
+def _without_comments(grid: Grid) -> tuple[Grid, list[str] | None]:
+    """Also return the header if it is the last comment at the top, as NumPy and SNAP write it."""
+    usual = np.bincount(grid.widths[-1000:]).argmax()
+    top = len(list(takewhile(lambda row: _is_comment(grid.row(row), usual), range(min(len(grid), 1000)))))
+    header = None
+    if top:
+        first, *rest = grid.row(top - 1)
+        row = [*filter(None, [first.lstrip("#%/ ")]), *rest]
+        header = row if len(row) == usual and names.key(row[0]) in names.HEADINGS else None
+    grid = grid[top:]
+    odd = np.flatnonzero((grid.widths != usual) | (usual == 1))
+    comments = odd[cells.matches(grid[odd].column(0), COMMENT)]
+    return (grid[np.delete(np.arange(len(grid)), comments)] if len(comments) else grid), header
+
+
+def _is_comment(row: list[str], usual_width: np.integer) -> bool:
+    """A lone # before other cells may be the heading of a column of row numbers."""
+    return bool(re.fullmatch(COMMENT, row[0])) and not (row[0] == "#" and len(row) == usual_width > 2)
+
+
+def _header_position(rows: list[list[str]], options: DataOptions, is_value: IsValue) -> int | None:
+    """Of the rows above the data that could be the header, the first with a usual name and the most cells."""
+    if options.header == "no":
+        return None
+    width = max(map(_filled, rows))
+    given = (*options.target, *options.use, options.id_column, options.smiles_column, options.edge_from)
+    usual = names.HEADINGS | {names.key(name) for name in given if name and not _NUMBER.fullmatch(name)}
+    scores = {}
+    for position, row in enumerate(rows[:_TITLE_ROWS]):
+        below = rows[position + 1 :]
+        if 2 * _filled(row) + (not row[0]) > width:
+            named = any(names.key(cell) in usual and cell not in _cells(below, at) for at, cell in enumerate(row[:50]))
+            if named or options.header or _looks_like_header(row, below, is_value):
+                scores[position] = named, _filled(row) + (not row[0])
+            elif _filled(row) == width and len(row) == len(rows[-1]):
+                break
+        if scores and _filled(row) == width and any(map(_NUMBER.fullmatch, row)):
+            break
+    return max(scores, key=scores.__getitem__, default=None)
+
+
+def _looks_like_header(row: list[str], below: list[list[str]], is_value: IsValue) -> bool:
+    numbered = [cell for cell in row if cell.isdigit()]
+    if numbered == [str(number) for number in range(len(numbered))] and len(numbered) >= (4 if row[0] else 2):
+        return True  # The column names that pandas makes up.
+    words = {at: cell for at, cell in enumerate(row) if cell and cell.lower() not in MISSING}
+    words = {at: cell for at, cell in words.items() if not _NUMBER.fullmatch(cell)}
+    for at in words:
+        if (column := _cells(below, at)) and sum(bool(_NUMBER.fullmatch(cell)) for cell in column) > 0.8 * len(column):
+            return True
+    if len(words) < _filled(row) or any(map(is_value, row[:20])):
+        return False
+    shapes = {_shape(cell) for other in below for cell in other}
+    return not any(_shape(cell) in shapes for cell in words.values())
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "0", cell)
+
+
+def _cells(rows: list[list[str]], at: int) -> list[str]:
+    return [row[at] for row in rows if at < len(row) and row[at] and row[at].lower() not in MISSING]
+
+
+def _filled(row: list[str]) -> int:
+    return len(row) - row.count("")
+
+
+def _lone_titles(rows: list[list[str]]) -> int:
+    return len(list(takewhile(lambda row: len(row) == 1 < len(rows[-1]) and " " in row[0], rows)))
+
+
+def _without_repeated_header(grid: Grid, header: list[str], file: str, unit: str) -> Grid:
+    """Files that were joined end to end repeat it."""
+    repeats = np.arange(len(grid))
+    for at, heading in [(at, heading) for at, heading in enumerate(header) if heading][:5]:
+        repeats = repeats[cells.mask(pc.equal(grid[repeats].column(at), heading))]
+    _left_out(file, unit, grid, repeats, "repeating the header")
+    return grid[np.delete(np.arange(len(grid)), repeats)] if len(repeats) else grid
+
+
+def _is_total(grid: Grid) -> bool:
+    """The last row starts with Total, holds nothing else but numbers, and is the only one to start so."""
+    first, *rest = grid.row(-1)
+    if not (len(grid) > 2 and _TOTAL.fullmatch(first) and all(map(_NUMBER.fullmatch, filter(None, rest)))):
+        return False
+    return pc.equal(grid.cells, first).true_count == 1
+
+
+def _check_widths(grid: Grid, width: int, header: list[str] | None, file: str, unit: str) -> None:
+    long = np.flatnonzero(grid.widths > width)
+    if len(long):
+        seen = np.append(0, np.cumsum(cells.mask(grid.cells.is_valid())))
+        for row in long[seen[grid.starts[long] + grid.widths[long]] > seen[grid.starts[long] + width]][:1]:
+            raise InputError(
+                f"{file}, {unit} {grid.lines[row]} has {grid.widths[row]} cells where the table has {width}: "
+                f"{some(map(quote, grid.row(row)))}. Put cells that hold the delimiter in quotation marks, "
+                "or give the right --delimiter."
+            )
+    named = max((at + 1 for at, heading in enumerate(header) if heading), default=0) if header else width
+    if len(short := grid.lines[grid.widths < named]):
+        warn(f"{file}: {count(len(short), 'row')} with too few cells, the rest read as blank: {unit} {some(short)}.")
+
+
+def _left_out(file: str, unit: str, grid: Grid, rows: np.ndarray, what: str) -> None:
+    if len(rows):
+        first = quote(" ".join(filter(None, grid.row(rows[0]))))
+        warn(f"{file}: left out {count(len(rows), 'row')} {what}: {unit} {some(grid.lines[rows])} ({first}).")
