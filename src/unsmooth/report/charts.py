@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, YAxis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from unsmooth.report.figure import TYPE_SIZE, shortened, text_width
@@ -50,7 +50,8 @@ def value_axis(axes: Axes, label: str, values: Iterable[float | None] = (), log_
 
 
 def linear_ticks(axis: Axis, integer: bool = False) -> None:
-    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=integer, min_n_ticks=1 if integer else 3))
+    bins: Any = "auto" if isinstance(axis, YAxis) else 5  # Side by side, long numbers need more room.
+    axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=integer, min_n_ticks=1 if integer else 3))
     axis.set_major_formatter(FuncFormatter(lambda value, _: re.sub("^-", "−", number(value, 5))))
 
 

@@ -92,8 +92,9 @@ def layer_table(rows: Rows) -> Table:
 
 def tsne_maps(runs: Sequence[Run]) -> Figure:
     """A row of maps for each run, if they have the same number of layers, and a column for each layer."""
-    runs = [run for run in runs if run.details.get("tsne", {}).get("layers")]
-    conditions = {Condition.of(run) for run in runs}
+    runs = [run for run in runs if (run.details.get("tsne") or {}).get("layers")]
+    conditions = gather(runs)
+    variants = {id(run): score.variant for scores in conditions.values() for score in scores for run in score.runs}
     classes = list(dict.fromkeys(str(name) for run in runs for name in run.details["tsne"].get("classes") or []))
     styles = {name: class_style(index) for index, name in enumerate(classes)}
     shown = [_spaced(sorted(run.details["tsne"]["layers"], key=int)) for run in runs]
@@ -104,7 +105,7 @@ def tsne_maps(runs: Sequence[Run]) -> Figure:
     for run, layers in zip(runs, shown, strict=True):
         where = [Condition.of(run).name(conditions)] * (len(conditions) > 1)
         for layer in layers:
-            below = [*where, f"layer {layer} of {run.depth}"]
+            below = list(filter(None, [f"layer {layer} of {run.depth}", variants[id(run)], *where]))
             draw = partial(_draw_map, run.details["tsne"], layer, styles, below, side)
             panels.append(panel(draw, run.method, size=(side, side), left=4, right=4, bottom=8 + 11 * len(below)))
     return Figure(
