@@ -14,6 +14,8 @@ from unsmooth.data.edges import Edges, undirected
 from unsmooth.data.structure import role_features, structural_features
 from unsmooth.errors import InputError, warn
 
+Vocabulary = dict[str, list[int]]
+
 READER = "arrays"
 PARTS = ("train", "val", "test")
 _SPARSE_SHARE = 0.15
@@ -48,7 +50,7 @@ class Arrays:
     masks: dict[str, np.ndarray] = field(default_factory=dict)
     kind: str | None = None
     classes: tuple[str, ...] = ()
-    vocabulary: dict[str, Any] = field(default_factory=dict)
+    vocabulary: Vocabulary = field(default_factory=dict)
 
     @property
     def level(self) -> labels.Level:

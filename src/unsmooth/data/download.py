@@ -1,17 +1,24 @@
 """Where a named data set's files are: under $UNSMOOTH_DATA, else in the cache, else on the web."""
 
+import hashlib
 import os
+import tempfile
 import tomllib
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
+import numpy as np
 import platformdirs
+from scipy import sparse
 
 from unsmooth import progress
+from unsmooth.data.arrays import assemble
+from unsmooth.data.formats import npz
 from unsmooth.errors import InputError
 
 _TIMEOUT_SECONDS = 30
+_OF_CONTENT = "content:"
 
 
 @dataclass(frozen=True)
@@ -43,38 +50,51 @@ def locate(folder: str) -> Path:
     if root := os.environ.get("UNSMOOTH_DATA"):
         homes = [Path(root).expanduser() / name for name in (folder, folder.lower())]
         for place in (place for home in homes for place in (home / "raw", home)):
-            if os.path.isfile(place / files[0].name):  # noqa: PTH113 (Path.is_file raises where access is denied)
+            if any(os.path.isfile(place / file.name) for file in files):  # noqa: PTH113 (Path.is_file can raise)
                 return place / files[0].name
     place = cache() / folder / "raw"
     for file in files:
-        _fetch(file, place, folder)
+        if not _is_intact(place / file.name, file):
+            _fetch(file, place, folder)
     return place / files[0].name
 
 
-def _fetch(file: Remote, place: Path, folder: str) -> None:
-    import pooch
+def content_hash(file: Path) -> str:
+    """The SHA-256 of the features, edges and labels in an npz. It does not depend on how they were packed."""
+    data = assemble(file.name, npz.read(file, None))
+    x, digest = sparse.csr_array(data.x), hashlib.sha256()
+    for array in (np.array(x.shape), x.indptr, x.indices, x.data, data.edge_index, data.y):
+        digest.update(np.array(array.shape, "<f8").tobytes() + array.astype("<f8").tobytes())
+    return digest.hexdigest()
 
-    def download(url: str, partial: str, _: object) -> None:
-        progress.say(f"Downloading {url}")
-        pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)(url, partial, None)
+
+def _is_intact(file: Path, remote: Remote) -> bool:
+    try:
+        if remote.sha256.startswith(_OF_CONTENT):
+            return _OF_CONTENT + content_hash(file) == remote.sha256
+        return hashlib.sha256(file.read_bytes()).hexdigest() == remote.sha256
+    except (OSError, InputError):
+        return False
+
+
+def _fetch(remote: Remote, place: Path, folder: str) -> None:
+    import pooch
+    import requests
 
     by_hand = f"Or put the files of the data set into $UNSMOOTH_DATA/{folder}/raw."
-    logger = pooch.get_logger()
-    was_disabled, logger.disabled = logger.disabled, True
+    progress.say(f"Downloading {remote.url}")
     try:
-        pooch.retrieve(file.url, f"sha256:{file.sha256}", file.name, place, downloader=download)
-    except OSError as error:  # Those of requests are among them.
-        if not type(error).__module__.startswith("requests"):
-            raise InputError(
-                f"Cannot write into {place}: {error.strerror or 'permission denied'}. "
-                "Set UNSMOOTH_CACHE to a folder that can be written."
-            ) from error
-        response = getattr(error, "response", None)
-        reason = type(error).__name__ if response is None else f"HTTP status {response.status_code}"
-        raise InputError(f"Cannot download {file.url} ({reason}). Check the connection. {by_hand}") from error
-    except ValueError as error:
+        place.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial", dir=place) as scratch:
+            partial = Path(scratch, remote.name)
+            pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS, chunk_size=1 << 16)(remote.url, str(partial), None)
+            if not _is_intact(partial, remote):
+                raise InputError(f"{remote.url} gave a file with the wrong SHA-256. Try again later. {by_hand}")
+            partial.replace(place / remote.name)
+    except requests.RequestException as error:
+        reason = type(error).__name__ if error.response is None else f"HTTP status {error.response.status_code}"
+        raise InputError(f"Cannot download {remote.url} ({reason}). Check the connection. {by_hand}") from error
+    except OSError as error:
         raise InputError(
-            f"What came from {file.url} has the wrong SHA-256, and was discarded. Try again. {by_hand}"
+            f"Cannot write into {place}: {error.strerror}. Set UNSMOOTH_CACHE to a folder that can be written."
         ) from error
-    finally:
-        logger.disabled = was_disabled

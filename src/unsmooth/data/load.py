@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from unsmooth.data import pyg
-from unsmooth.data.arrays import READER, Arrays, assemble, assemble_like
+from unsmooth.data.arrays import READER, Arrays, Vocabulary, assemble, assemble_like
 from unsmooth.data.dataset import Dataset, Task
 from unsmooth.data.download import locate
 from unsmooth.data.formats import detect
@@ -51,7 +51,7 @@ def load_like(source: Any, task: Task, encoding: dict[str, Any], options: DataOp
                 f"The features of {data.name} were not made in the way that the model's were. "
                 "Give the files or objects that it was loaded from."
             )
-    elif found := _arrays(source, options, (), encoding.get("vocabulary", {}) if _is_ours(encoding) else {}):
+    elif found := _arrays(source, options, (), encoding.get("vocabulary") if _is_ours(encoding) else None):
         if not _is_ours(encoding):
             raise InputError(
                 f"The model was trained on tables, and {found[0]} has no named columns to match with theirs. "
@@ -75,7 +75,7 @@ def _read(source: Any, options: DataOptions) -> Dataset:
         if options.task is not None and parse_kind(options.task, source.task.level) != source.task.kind:
             raise InputError(f"{source.name} is loaded as {source.task}. Give --task when it is first read.")
         data = source
-    elif found := _arrays(source, options, _FOR_ANY_SOURCE, {}):
+    elif found := _arrays(source, options, _FOR_ANY_SOURCE, None):
         data = assemble(*found, options.task)
     else:
         data = _tables(source, options, None)
@@ -90,7 +90,7 @@ def _name(source: Any) -> str | None:
 
 
 def _arrays(
-    source: Any, options: DataOptions, allowed: Collection[str], vocabulary: Mapping[str, list[int]]
+    source: Any, options: DataOptions, allowed: Collection[str], vocabulary: Vocabulary | None
 ) -> tuple[str, Arrays] | None:
     """The name and content of a source that is not made of tables."""
     if name := _name(source):

@@ -1,11 +1,10 @@
 """The data sets that have a name. `sources.toml` says where their files come from."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
-from unsmooth.data.arrays import Arrays
+from unsmooth.data.arrays import Arrays, Vocabulary
 from unsmooth.data.digits import digits
 from unsmooth.data.download import locate
 from unsmooth.data.formats import geom_gcn, npz, planetoid, tu
@@ -16,19 +15,20 @@ class Graphs:
     """A set in one of the benchmark formats. `classes` names the labels 0, 1, 2, ..."""
 
     folder: str
-    reader: Callable[[Path, Mapping[str, list[int]]], Arrays]
+    reader: Callable[[Path, Vocabulary | None], Arrays]
     classes: tuple[str, ...] = ()
     metric: str | None = None
 
-    def read(self, vocabulary: Mapping[str, list[int]]) -> Arrays:
-        return replace(self.reader(locate(self.folder), vocabulary), classes=self.classes)
+    def read(self, vocabulary: Vocabulary | None) -> Arrays:
+        arrays = self.reader(locate(self.folder), vocabulary)
+        return replace(arrays, classes=self.classes or arrays.classes)
 
 
 @dataclass(frozen=True)
 class Digits:
     metric: str | None = None
 
-    def read(self, vocabulary: Mapping[str, list[int]]) -> Arrays:
+    def read(self, vocabulary: Vocabulary | None) -> Arrays:
         return digits()
 
 
@@ -39,6 +39,10 @@ class Molecules:
     folder: str
     targets: tuple[str, ...]
     metric: str | None = None
+
+
+def _attributes_only(file: Path, vocabulary: Vocabulary | None) -> Arrays:
+    return tu.read(file, vocabulary or {})
 
 
 _CORA = (
@@ -61,7 +65,7 @@ NAMED: dict[str, Graphs | Digits | Molecules] = {
     "photo": Graphs("Photo", npz.read),
     "computers": Graphs("Computers", npz.read),
     "physics": Graphs("Physics", npz.read),
-    "enzymes": Graphs("ENZYMES", partial(tu.read, node_labels=False)),
+    "enzymes": Graphs("ENZYMES", _attributes_only),
     "esol": Molecules("esol", ("measured log solubility in mols per litre",)),
     "lipophilicity": Molecules("lipo", ("exp",)),
     "bbbp": Molecules("bbbp", ("p_np",), metric="roc_auc"),

@@ -1,9 +1,8 @@
 """Which format, if any, a path is in."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
-from unsmooth.data.arrays import Arrays
+from unsmooth.data.arrays import Arrays, Vocabulary
 from unsmooth.data.formats import geom_gcn, npz, planetoid, tu
 from unsmooth.errors import InputError
 
@@ -11,7 +10,7 @@ _FORMATS = (planetoid, tu, geom_gcn, npz)
 _TABLES = {".csv", ".tsv", ".xlsx", ".parquet", ".graphml", ".sdf", ".gz"}
 
 
-def read(path: Path, vocabulary: Mapping[str, list[int]]) -> tuple[str, Arrays] | None:
+def read(path: Path, vocabulary: Vocabulary | None) -> tuple[str, Arrays] | None:
     """The name and content of the data set in a file, a folder, or its `raw` folder. None if it is not one of ours."""
     for files in [[path]] if path.is_file() else map(_files, (path, path / "raw")):
         for module in _FORMATS:

@@ -5,13 +5,12 @@ A line of the node file has an id, features separated by commas, and a label. Wh
 """
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
-from unsmooth.data.arrays import PARTS, Arrays
+from unsmooth.data.arrays import PARTS, Arrays, Vocabulary
 from unsmooth.data.formats.archive import read_arrays
 from unsmooth.data.formats.text import parse_numbers, read_lines
 from unsmooth.errors import InputError
@@ -20,7 +19,7 @@ FILE = re.compile(r"(?P<name>)out1_(node_feature_label|graph_edges)\.txt")
 _SPLIT_FILE = re.compile(r".*_split_[\d._]*_(\d+)\.npz")
 
 
-def read(file: Path, vocabulary: Mapping[str, list[int]]) -> Arrays:
+def read(file: Path, vocabulary: Vocabulary | None) -> Arrays:
     node_file, edge_file = file.with_name("out1_node_feature_label.txt"), file.with_name("out1_graph_edges.txt")
     ids, x, y = _nodes(node_file)
     order = np.argsort(ids)

@@ -6,13 +6,12 @@ Shchur et al. 2018 store CSR matrices in parts: `adj_data`, `adj_indices`, `adj_
 """
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
-from unsmooth.data.arrays import PARTS, Arrays
+from unsmooth.data.arrays import PARTS, Arrays, Vocabulary
 from unsmooth.data.formats.archive import read_arrays
 from unsmooth.data.formats.csr import checked_csr
 from unsmooth.errors import InputError
@@ -24,13 +23,13 @@ _CSR = ("data", "indices", "indptr", "shape")
 _KEYS = (
     *_FEATURES,
     *_LABELS,
-    *("edge_index", "edges", "edge_weight", "edge_attr"),
+    *("edge_index", "edges", "edge_weight", "edge_attr", "class_names"),
     *(f"{matrix}{joint}{part}" for matrix in ("adj", "attr") for joint in ("_", "_matrix.") for part in _CSR),
     *(f"{part}_{mask}" for part in PARTS for mask in ("mask", "masks")),
 )
 
 
-def read(file: Path, vocabulary: Mapping[str, list[int]]) -> Arrays:
+def read(file: Path, vocabulary: Vocabulary | None) -> Arrays:
     held = {key.replace("_matrix.", "_"): array for key, array in read_arrays(file, _KEYS).items()}
     nodes, weight = None, held.get("edge_weight")
     if "edge_index" in held:
@@ -48,6 +47,7 @@ def read(file: Path, vocabulary: Mapping[str, list[int]]) -> Arrays:
     return Arrays(
         x=next((held[key] for key in _FEATURES if key in held), _csr(file, held, "attr")),
         y=next((held[key] for key in _LABELS if key in held), None),
+        classes=tuple(map(str, held["class_names"].ravel())) if "class_names" in held else (),
         num_nodes=nodes,
         edge_index=edge_index,
         edge_weight=weight,

@@ -6,13 +6,12 @@ unknown features here. PyG gives such a node class 0.
 """
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
-from unsmooth.data.arrays import Arrays
+from unsmooth.data.arrays import Arrays, Vocabulary
 from unsmooth.data.formats.pickles import unpickle
 from unsmooth.data.formats.text import read_numbers
 from unsmooth.errors import InputError
@@ -21,7 +20,7 @@ FILE = re.compile(r"ind\.(?P<name>.+?)\.(x|y|tx|ty|allx|ally|graph|test\.index)"
 _VALIDATION = 500
 
 
-def read(file: Path, vocabulary: Mapping[str, list[int]]) -> Arrays:
+def read(file: Path, vocabulary: Vocabulary | None) -> Arrays:
     prefix = f"ind.{FILE.fullmatch(file.name)['name']}"  # type: ignore[index]
     allx, ally, tx, ty, y = (_matrix(file.with_name(f"{prefix}.{part}")) for part in ("allx", "ally", "tx", "ty", "y"))
     test = read_numbers(file.with_name(f"{prefix}.test.index"), int, columns=1)[:, 0]
@@ -37,13 +36,16 @@ def read(file: Path, vocabulary: Mapping[str, list[int]]) -> Arrays:
     row = np.full(nodes, absent)
     row[:first], row[test] = np.arange(first), np.arange(first, absent)
     x = sparse.vstack([allx, tx, sparse.csr_array((1, allx.shape[1]))], format="csr")[row]
-    labels = sparse.vstack([ally, ty, sparse.csr_array((1, ally.shape[1]))], format="csr")[row]
-    node = np.arange(nodes)
+    labelled, classes = sparse.vstack([ally, ty]).nonzero()
+    if len(np.unique(labelled)) < len(labelled):
+        raise InputError(f"{file.with_name(prefix)}.ally and .ty must give each node at most one class.")
+    labels, node = np.full(absent + 1, np.nan), np.arange(nodes)
+    labels[labelled] = classes
     return Arrays(
         x=x,
         unknown=(row == absent)[:, None] if nodes > absent else None,
         edge_index=edge_index,
-        y=np.where(labels.sum(axis=1) > 0, labels.argmax(axis=1), np.nan),
+        y=labels[row],
         kind="classification",
         masks={
             "train": node < trained,

@@ -4,12 +4,11 @@ A node's features are its attributes, then its labels one-hot. The same goes for
 """
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-from unsmooth.data.arrays import Arrays
+from unsmooth.data.arrays import Arrays, Vocabulary
 from unsmooth.data.formats.text import read_numbers
 from unsmooth.errors import InputError
 
@@ -17,7 +16,7 @@ FILE = re.compile(r"(?P<name>.+)_(A|graph_indicator|(graph|node|edge)_(labels|at
 _MOST_ONE_HOT_CELLS = 1 << 29
 
 
-def read(file: Path, vocabulary: Mapping[str, list[int]], node_labels: bool = True) -> Arrays:
+def read(file: Path, vocabulary: Vocabulary | None) -> Arrays:
     prefix = file.with_name(FILE.fullmatch(file.name)["name"])  # type: ignore[index]
     indicator = Path(f"{prefix}_graph_indicator.txt")
     graph = read_numbers(indicator, int, columns=1)[:, 0]
@@ -28,9 +27,8 @@ def read(file: Path, vocabulary: Mapping[str, list[int]], node_labels: bool = Tr
     if len(outside := edges[(edges < 1) | (edges > len(graph))]):
         raise InputError(f"{prefix}_A.txt names node {outside[0]}, and the nodes are 1 to {len(graph):,}.")
 
-    vocabulary = dict(vocabulary)
-    x = _features(f"{prefix}_node", len(graph), vocabulary, node_labels)
-    edge_attr = _features(f"{prefix}_edge", len(edges), vocabulary, True)
+    x, node_words = _features(prefix, "node", len(graph), vocabulary)
+    edge_attr, edge_words = _features(prefix, "edge", len(edges), vocabulary)
     classes = _optional(f"{prefix}_graph_labels.txt", float, len(ids))
     order = np.argsort(graph, kind="stable")
     return Arrays(
@@ -40,7 +38,7 @@ def read(file: Path, vocabulary: Mapping[str, list[int]], node_labels: bool = Tr
         ptr=np.concatenate([[0], sizes.cumsum()]),
         y=_optional(f"{prefix}_graph_attributes.txt", float, len(ids)) if classes is None else classes,
         kind="regression" if classes is None else "classification" if classes.shape[1] == 1 else None,
-        vocabulary=vocabulary,
+        vocabulary=node_words | edge_words,
     )
 
 
@@ -53,14 +51,16 @@ def _optional(file: str, dtype: type, rows: int) -> np.ndarray | None:
     return numbers
 
 
-def _features(prefix: str, rows: int, vocabulary: dict[str, list[int]], with_labels: bool) -> np.ndarray | None:
-    """Adds the values of each column of labels to `vocabulary`, unless it has them. Another value sets no column."""
-    attributes = _optional(f"{prefix}_attributes.txt", float, rows)
-    labels = _optional(f"{prefix}_labels.txt", int, rows) if with_labels else None
-    blocks = [] if attributes is None else [attributes]
+def _features(prefix: Path, of: str, rows: int, given: Vocabulary | None) -> tuple[np.ndarray | None, Vocabulary]:
+    """With a vocabulary, only its columns of labels are used, and a value that it lacks sets no one-hot column."""
+    attributes = _optional(f"{prefix}_{of}_attributes.txt", float, rows)
+    labels = _optional(f"{prefix}_{of}_labels.txt", int, rows)
+    blocks, used = [] if attributes is None else [attributes], {}
     for index, column in enumerate([] if labels is None else labels.T):
-        values = vocabulary.setdefault(f"{prefix.rpartition('_')[2]} label {index}", np.unique(column).tolist())
-        if sum(block.size for block in blocks) + rows * len(values) > _MOST_ONE_HOT_CELLS:
-            raise InputError(f"{prefix}_labels.txt has too many different values ({len(values):,}) to be categories.")
-        blocks.append(column[:, None] == np.array(values))
-    return np.hstack(blocks) if blocks and rows else None
+        key = f"{of} label {index}"
+        if values := np.unique(column).tolist() if given is None else given.get(key):
+            used[key] = values
+            if rows * sum(map(len, used.values())) > _MOST_ONE_HOT_CELLS:
+                raise InputError(f"{prefix}_{of}_labels.txt has {len(values):,} different values: too many categories.")
+            blocks.append(column[:, None] == np.array(values))
+    return np.hstack(blocks) if blocks and rows else None, used
