@@ -23,27 +23,19 @@ _BESIDE_OTHERS = (216, 140)
 
 
 def score_by_depth(gathered: Gathered, styles: Styles) -> Figure:
-    shown = {c: scores for c, scores in gathered.items() if len({s.depth for s in scores if s.values()}) > 1}
+    shown = [(c.name(gathered), scores) for c, scores in gathered.items() if _depths_scored(scores) > 1]
 
     def draw(scores: Sequence[Score], axes: Axes) -> None:
         _score_lines(axes, by_depth(scores), styles, lambda score: score.depth)
         charts.depth_axis(axes, "Depth (message-passing steps)", (score.depth for score in scores))
-        _score_axis(axes, _on_same_data(scores[0], shown.values()))
 
-    everything = [score for scores in shown.values() for score in scores]
-    return Figure(
-        name="score-by-depth",
-        title="Score against depth",
-        caption="Each line is a method. One that stays level, or improves, to the right can be made deep. "
-        + _how_to_read(everything),
-        panels=_panels([(c.name(gathered), partial(draw, scores)) for c, scores in shown.items()]),
-        legend=_legend(everything, styles),
-    )
+    caption = "Each line is a method. One that stays level, or improves, to the right can be made deep."
+    return _comparison("score-by-depth", "Score against depth", caption, shown, draw, styles)
 
 
 def score_by_method(gathered: Gathered, styles: Styles) -> Figure:
     """What stands in for score against depth where there is only one depth."""
-    flat = [scores for scores in gathered.values() if len({s.depth for s in scores if s.values()}) == 1]
+    flat = [scores for scores in gathered.values() if _depths_scored(scores) == 1]
     shown = [ranked for scores in flat if len(ranked := ranking(scores)) > 1]
 
     def draw(ranked: Sequence[Score], axes: Axes) -> None:
@@ -82,17 +74,13 @@ def score_by_backbone(gathered: Gathered, styles: Styles) -> Figure:
             axes.errorbar(place, mean, spread, elinewidth=1, markersize=5.5, **charts.look(styles[score.method]))
         axes.set_xticks(range(len(backbones)), [backbone.upper() for backbone in backbones])
         axes.set(xlim=(-0.5, len(backbones) - 0.5), xlabel="Backbone")
-        _score_axis(axes, _on_same_data(scores[0], shown))
 
-    everything = [score for scores in shown for score in scores]
-    return Figure(
-        name="score-by-backbone",
-        title="Score by backbone",
-        caption="The backbone is the kind of layer that is stacked. Each method is at the depth chosen on validation "
-        "for that backbone. " + _how_to_read(everything),
-        panels=_panels([(s[0].condition.name(gathered, without="backbone"), partial(draw, s)) for s in shown]),
-        legend=_legend(everything, styles),
+    caption = (
+        "The backbone is the kind of layer that is stacked. "
+        "Each method is at the depth chosen on validation for that backbone."
     )
+    titled = [(scores[0].condition.name(gathered, without="backbone"), scores) for scores in shown]
+    return _comparison("score-by-backbone", "Score by backbone", caption, titled, draw, styles)
 
 
 def score_by_missing(gathered: Gathered, styles: Styles) -> Figure:
@@ -101,24 +89,19 @@ def score_by_missing(gathered: Gathered, styles: Styles) -> Figure:
         for mode in dict.fromkeys(_mode(score) for score in family if _mode(score)):
             scores = sorted((score for score in family if _mode(score) in (mode, "")), key=_percent_missing)
             if _percent_missing(scores[0]) < _percent_missing(scores[-1]):
-                shown.append(scores)
+                shown.append((scores[0].condition.name(gathered, without="missing"), scores))
 
     def draw(scores: Sequence[Score], axes: Axes) -> None:
         _score_lines(axes, grouped(scores, lambda score: score.method), styles, _percent_missing)
         mode = _mode(scores[-1])
         axes.set_xlabel(f"Missing {mode if mode in ('rows', 'cells') else f'{mode} rows'} (%)")
         charts.linear_ticks(axes.xaxis)
-        _score_axis(axes, _on_same_data(scores[0], shown))
 
-    everything = [score for scores in shown for score in scores]
-    return Figure(
-        name="score-by-missing",
-        title="Score against the share of missing features",
-        caption="The flatter a line, the better that method makes up for missing features from a node's neighbours. "
-        "Depth is chosen on validation at each share. " + _how_to_read(everything),
-        panels=_panels([(s[0].condition.name(gathered, without="missing"), partial(draw, s)) for s in shown]),
-        legend=_legend(everything, styles),
+    caption = (
+        "The flatter a line, the better that method makes up for missing features from a node's neighbours. "
+        "Depth is chosen on validation at each share."
     )
+    return _comparison("score-by-missing", "Score against the share of missing features", caption, shown, draw, styles)
 
 
 def time_by_depth(gathered: Gathered, styles: Styles) -> Figure:
@@ -147,6 +130,31 @@ def time_by_depth(gathered: Gathered, styles: Styles) -> Figure:
     )
 
 
+def _comparison(
+    name: str,
+    title: str,
+    caption: str,
+    shown: Sequence[tuple[str, Sequence[Score]]],
+    draw: Callable[[Sequence[Score], Axes], None],
+    styles: Styles,
+) -> Figure:
+    """A panel for each titled group of scores. `draw` makes the marks and the horizontal axis."""
+
+    def draw_panel(scores: Sequence[Score], axes: Axes) -> None:
+        draw(scores, axes)
+        _score_axis(axes, _on_same_data(scores[0], (group for _, group in shown)))
+
+    everything = [score for _, scores in shown for score in scores]
+    methods = {score.method for score in everything if score.values()}
+    return Figure(
+        name=name,
+        title=title,
+        caption=f"{caption} {_how_to_read(everything)}",
+        panels=_panels([(heading, partial(draw_panel, scores)) for heading, scores in shown]),
+        legend={method: style for method, style in styles.items() if method in methods},
+    )
+
+
 def _panels(drawings: Sequence[tuple[str, Callable[[Axes], None]]]) -> list[Panel]:
     return [panel(draw, title, size=_ALONE if len(drawings) == 1 else _BESIDE_OTHERS) for title, draw in drawings]
 
@@ -155,6 +163,10 @@ def _choices(gathered: Gathered) -> list[Score]:
     """Each method's chosen score under each condition, where it has one."""
     choices = (chosen(of) for scores in gathered.values() for of in grouped(scores, lambda s: s.method).values())
     return [score for score in choices if score.values()]
+
+
+def _depths_scored(scores: Sequence[Score]) -> int:
+    return len({score.depth for score in scores if score.values()})
 
 
 def _mode(score: Score) -> str:
@@ -191,11 +203,6 @@ def _score_axis(axes: Axes, scores: Sequence[Score]) -> None:
     charts.value_axis(axes, metric.label(scores[0].part), means if metric.sign < 0 else (), log_from=30)
     axes.dataLim.update_from_data_y(np.r_[means - spreads, means + spreads], ignore=False)
     axes.autoscale_view()
-
-
-def _legend(scores: Sequence[Score], styles: Styles) -> Styles:
-    methods = {score.method for score in scores if score.values()}
-    return {method: style for method, style in styles.items() if method in methods}
 
 
 def _how_to_read(scores: Sequence[Score]) -> str:

@@ -70,7 +70,7 @@ def _tally(rankings: Sequence[Sequence[Score]]) -> str:
     leads += [f"{method} in {count}" for method, count in others]
     return (
         f"The sweep covers {len(rankings)} conditions, and {', '.join(leads)}. "
-        f"The winner's lead is beyond the seeds' noise in {clear or 'none'}."
+        f"The winner's lead is beyond the seeds' noise in {clear or 'none'} of them."
     )
 
 
