@@ -66,7 +66,8 @@ def load_like(source: Any, task: Task, encoding: dict[str, Any], options: DataOp
         )
     else:
         data = _tables(source, options, encoding)
-    return replace(data, task=task, y=np.full((len(data.y), len(task.targets)), np.nan), public_splits=(), split=None)
+    unlabelled = np.full((len(data.y), len(task.targets)), np.nan)
+    return replace(data, task=task, y=unlabelled, public_splits=(), split=None, missing=None)
 
 
 def _read(source: Any, options: DataOptions) -> Dataset:

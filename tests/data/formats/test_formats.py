@@ -94,6 +94,7 @@ def test_geom_gcn_with_feature_indices(geom_gcn):
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.replace("\n", "\r").encode("utf-16"),
         lambda text: ("\n" + text.replace("\n", " \n\n").replace("\t", "  ").replace(",", ";")).encode(),
+        lambda text: text.replace(",", ";").replace(".", ",").encode(),
     ],
 )
 def test_text_as_editors_save_it(request, kind, resave):
@@ -116,12 +117,14 @@ def test_text_as_editors_save_it(request, kind, resave):
         ("planetoid", "ind.toy.graph", pickle.dumps({node: [node + 1] for node in range(6)}), "names node 6"),
         ("planetoid", "ind.toy.graph", pickle.dumps({0: "1"}), "list of neighbours"),
         ("planetoid", "ind.toy.test.index", b"3\n3\n", "different nodes from 3 to 5"),
-        ("tu", "TOY_A.txt", b"1, 3\n\n3, x\n1, 3", "line 3: expected 2 whole numbers, and found '3  x'"),
+        ("tu", "TOY_A.txt", b"1, 3\n\n3, x\n1, 3", "line 3: expected 2 whole numbers, and found '3, x'"),
         ("tu", "TOY_A.txt", b"0, 1\n", "names node 0, and the nodes are 1 to 5"),
         ("tu", "TOY_A.txt", b"1, 2\n" * 4, "joins two different graphs"),
         ("tu", "TOY_graph_indicator.txt", b"1\n1\n3\n3\n3\n", "without gaps"),
         ("tu", "TOY_graph_labels.txt", b"1\n2\n", "has 2 rows, and the other files call for 3"),
         ("tu", "TOY_node_attributes.txt", b"1,2\n1,2\n1\n", "line 3: expected 2 numbers"),
+        ("tu", "TOY_node_attributes.txt", b"0,5\t1,5\n" * 5, "line 1: expected 3 numbers"),
+        ("tu", "TOY_node_attributes.txt", b"1,,2\n" * 5, "line 1: expected 3 numbers"),
         ("geom_gcn", "out1_node_feature_label.txt", b"0\t1\t0\n0\t1\t1\n", "nodes 0 to 1 once"),
         ("geom_gcn", "out1_graph_edges.txt", b"a\tb\n0\t1\t2\n", "line 2"),
         ("geom_gcn", "web_split_0.6_0.2_2.npz", b"PK", "as an npz archive"),

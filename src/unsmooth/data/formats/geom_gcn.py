@@ -24,7 +24,7 @@ def read(file: Path, vocabulary: Vocabulary | None) -> Arrays:
     ids, x, y = _nodes(node_file)
     order = np.argsort(ids)
     if not np.array_equal(ids[order], np.arange(len(ids))):
-        raise InputError(f"{node_file} must list each of the nodes 0 to {len(ids) - 1:,} once.")
+        raise InputError(f"The first column of {node_file} must list each of the nodes 0 to {len(ids) - 1:,} once.")
     edges = parse_numbers(_without_header(edge_file)[1], edge_file, int, columns=2)
     return Arrays(x=x[order], y=y[order], edge_index=edges.T, masks=_masks(file.parent, len(ids)))
 
@@ -47,8 +47,8 @@ def _nodes(file: Path) -> tuple[np.ndarray, np.ndarray | sparse.csr_array, np.nd
         x = _ones(file, [(number, features[number]) for number, line in enumerate(ids) if line], int(amount[1]))
     else:
         x = parse_numbers(features, file, float)
-    if not len(node) == x.shape[0] == len(y):
-        raise InputError(f"Each line of {file} needs an id, features and a label, with tabs between them.")
+    if not 0 < len(node) == x.shape[0] == len(y):
+        raise InputError(f"{file} needs a line for each node: its id, features and label, with tabs between them.")
     return node, x, y
 
 

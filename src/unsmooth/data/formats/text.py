@@ -8,8 +8,6 @@ import numpy as np
 
 from unsmooth.errors import InputError
 
-_SEPARATORS = str.maketrans(',;"', "   ")
-
 
 def read_lines(file: Path) -> list[str]:
     try:
@@ -26,25 +24,30 @@ def read_numbers(file: Path, dtype: type, columns: int | None = None) -> np.ndar
 
 
 def parse_numbers(lines: list[str], file: Path, dtype: type, columns: int | None = None) -> np.ndarray:
-    """[rows, columns] from the lines of `file`. Commas, semicolons or spaces separate, and blank lines are skipped."""
-    lines = [line.translate(_SEPARATORS).strip() for line in lines]
-    if not any(lines):
+    """[rows, columns] from the lines of `file`, without the blank ones.
+
+    Semicolons separate if there are any, and a comma is then the decimal mark. Else commas do, or else spaces.
+    """
+    rows = [line.replace('"', "").strip().rstrip(",; \t") for line in lines]
+    if not any(rows):
         return np.empty((0, columns or 1), dtype)
-    columns = columns or len(next(filter(None, lines)).split())
-    if (numbers := _parse(lines, dtype, columns)) is not None:
+    delimiter = next((mark for mark in ";," if any(mark in row for row in rows)), None)
+    rows = [row.replace(",", ".") for row in rows] if delimiter == ";" else rows
+    width = columns or len(next(filter(None, rows)).split(delimiter))
+
+    def parse(part: list[str]) -> np.ndarray | None:
+        try:
+            numbers: np.ndarray = np.loadtxt(part, dtype, comments=None, delimiter=delimiter, ndmin=2)
+        except ValueError:
+            return None
+        return numbers if numbers.shape[1] == width else None
+
+    if (numbers := parse(rows)) is not None:
         return numbers
-    good, bad = 0, len(lines)
+    good, bad = 0, len(rows)  # Bisect for the first bad line.
     while bad - good > 1:
         middle = (good + bad) // 2
-        fine = not any(lines[good:middle]) or _parse(lines[good:middle], dtype, columns) is not None
+        fine = not any(rows[good:middle]) or parse(rows[good:middle]) is not None
         good, bad = (middle, bad) if fine else (good, middle)
-    expected = f"{columns} {'whole ' * (dtype is int)}number{'s' * (columns > 1)}"
-    raise InputError(f"{file}, line {bad}: expected {expected}, and found {lines[good][:60]!r}.")
-
-
-def _parse(lines: list[str], dtype: type, columns: int) -> np.ndarray | None:
-    try:
-        numbers: np.ndarray = np.loadtxt(lines, dtype, comments=None, ndmin=2)
-    except ValueError:
-        return None
-    return numbers if numbers.shape[1] == columns else None
+    expected = f"{width} {'whole ' * (dtype is int)}number{'s' * (width > 1)}"
+    raise InputError(f"{file}, line {bad}: expected {expected}, and found {lines[good].strip()[:60]!r}.")
