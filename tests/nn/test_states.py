@@ -126,6 +126,15 @@ def test_pyg_models(graph, kind, norm, jk, act_first):
     torch.testing.assert_close(values(model, *graph), expected)
 
 
+def test_checkpointed_blocks_keep_their_gradients(graph):
+    blocks = [pyg.DeepGCNLayer(pyg.GCNConv(WIDTH, WIDTH), act=nn.Tanh(), block="res", ckpt_grad=True) for _ in range(2)]
+    model = pyg.Sequential("x, edge_index", [(block, "x, edge_index -> x") for block in blocks])
+    x, edge_index = graph[0].requires_grad_(), graph[1]
+    values(model, x, edge_index)[0].sum().backward()
+    (expected,) = torch.autograd.grad((x + blocks[0].conv(x, edge_index).tanh()).sum(), x)
+    torch.testing.assert_close(x.grad, expected)
+
+
 def test_layers_by_number_object_name_or_class(graph):
     model = Written(LAYERS["in place"], READOUTS["linear"])
     torch.testing.assert_close(values(model, *graph, layers=[3, 1]), model.truth[::2])

@@ -42,11 +42,22 @@ def test_each_head_is_a_linear_map_of_its_layer_and_trains_it(example):
     deep = DeepSupervision(model, 2, example)
     first = model.convs[0](x, edge_index).relu()
     states = first, model.convs[1](first, edge_index).relu(), model(x, edge_index)
-    expected = torch.stack([head(state) for head, state in zip(deep.heads, states, strict=True)])
+    scaled = [state / state.detach().square().mean().sqrt() for state in states]
+    expected = torch.stack([head.linear(state) for head, state in zip(deep.heads, scaled, strict=True)])
     logits = deep(x, edge_index=edge_index)
     torch.testing.assert_close(logits, expected)
     gradients = (torch.autograd.grad(out.square().sum(), list(deep.parameters())) for out in (logits, expected))
-    torch.testing.assert_close(*gradients)
+    torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
+
+
+def test_the_gain_is_set_once_in_training_and_is_bounded(example):
+    x, edge_index = example
+    deep = DeepSupervision(GCN(5, 8, 2, act=None).eval(), 2, example)
+    deep(x, edge_index)
+    assert [head.gain for head in deep.heads] == [1, 1]
+    faint = deep.train()(x * 1e-6, edge_index)
+    assert [head.gain for head in deep.heads] == [50, 50]
+    torch.testing.assert_close(deep(x, edge_index), faint * 1e6, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize(("pool", "reduce"), [(None, torch.mean), ("max", torch.amax), ("sum", torch.sum)])
@@ -74,7 +85,7 @@ def test_a_node_model_is_not_pooled_for_having_a_batch(graphs):
 @pytest.mark.parametrize("layers", [None, "convs"])
 def test_copies_are_equal_and_independent(example, layers):
     def wrapped():
-        return DeepSupervision(GCN(5, 8, 3, norm="batch"), 2, example, layers).eval()
+        return DeepSupervision(GCN(5, 8, 3, norm="batch"), 2, example, layers)
 
     deep, loaded = wrapped(), wrapped()
     expected = deep(*example)
@@ -83,7 +94,9 @@ def test_copies_are_equal_and_independent(example, layers):
     nn.init.zeros_(deep.model.convs[0].lin.weight)
     for other in copies:
         torch.testing.assert_close(other(*example), expected)
-    torch.testing.assert_close(loaded.to(torch.float64)(example[0].double(), example[1]).float(), expected)
+    torch.testing.assert_close(
+        loaded.to(torch.float64)(example[0].double(), example[1]).float(), expected, rtol=0, atol=1e-4
+    )
 
 
 def test_wrapping_leaves_the_model_as_it_was(example, graphs):

@@ -15,6 +15,31 @@ from unsmooth.nn.states import Layers, StateFinder
 from unsmooth.nn.tracing import tensors_in
 
 Pool = Literal["mean", "max", "sum"]
+LARGEST_GAIN = 50
+
+
+class Head(nn.Module):
+    """W (g h) + b, where the constant g = min(1 / rms(h), 50) is fixed by the first pass in training mode.
+
+    The signal of a plain deep model fades from layer to layer. Without g the deep heads start out blind, and weight
+    decay erases the model before they learn. The example cannot set g: batch norm has no statistics yet.
+    """
+
+    gain: Tensor
+    calibrated: Tensor
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(in_channels, out_channels)
+        nn.init.zeros_(self.linear.bias)
+        self.register_buffer("gain", torch.ones(()))
+        self.register_buffer("calibrated", torch.tensor(False))
+
+    def forward(self, h: Tensor) -> Tensor:
+        if self.training and not self.calibrated:
+            self.gain.copy_(h.detach().float().square().mean().rsqrt().clamp(max=LARGEST_GAIN))
+            self.calibrated.fill_(True)
+        return self.linear(self.gain * h)
 
 
 class DeepSupervision(nn.Module):
@@ -55,8 +80,8 @@ class DeepSupervision(nn.Module):
         values = [state.value for state in states]
         batch = _batch(model, args, kwargs, values)
         self.pool = pool or ("mean" if _pools(output, batch) else None)
-        self.heads = nn.ModuleList(nn.Linear(h.size(1), out_channels, device=h.device, dtype=h.dtype) for h in values)
-        self.training = model.training
+        self.heads = nn.ModuleList(Head(h.size(1), out_channels).to(h).train(model.training) for h in values)
+        self.training = self.heads.training = model.training
 
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:
         return self.read_out([state.value for state in self.finder.run(self.model, args, kwargs)[1]], args, kwargs)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.autograd.graph import GradientEdge, get_gradient_edge
 from torch.overrides import TorchFunctionMode
@@ -40,7 +41,8 @@ class State:
 
     @classmethod
     def of(cls, tensor: Tensor) -> "State":
-        return cls(tensor.clone(), get_gradient_edge(tensor) if tensor.grad_fn else None)
+        with torch.set_grad_enabled(tensor.requires_grad):  # A checkpointed convolution runs with gradients off.
+            return cls(tensor.clone(), get_gradient_edge(tensor) if tensor.grad_fn else None)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
