@@ -13,7 +13,8 @@ from unsmooth.measures.matrix import centred, check_rows, divided, measure, samp
 
 MOST_ROWS = 10_000
 ROUNDING = 1e-6
-RIDGE_PENALTIES = np.logspace(-2, 4, 7)
+ROW_LENGTH = 8
+RIDGE_PENALTIES = np.logspace(-3, 4, 8)
 
 
 @measure
@@ -36,10 +37,10 @@ def linear_probe(h: np.ndarray, data: Dataset, split: Split) -> float:
 
 
 def _standardised(x: np.ndarray) -> np.ndarray:
-    """A column that varies by no more than float32's rounding is a constant, and is not blown up into a feature."""
+    """One scale serves all columns, or a unit that seldom fires would outweigh the rest."""
     deviations = centred(x)
-    spread = deviations.std(axis=0)
-    return divided(deviations, spread) * (spread > ROUNDING * np.abs(x.mean(axis=0)))
+    deviations *= deviations.std(axis=0) > ROUNDING * np.abs(x.mean(axis=0))  # Less is float32's rounding.
+    return divided(deviations, math.sqrt(np.square(deviations).sum(axis=1).mean()) / ROW_LENGTH)
 
 
 def _classify(x: np.ndarray, y: np.ndarray, x_val: np.ndarray, y_val: np.ndarray, task: Task) -> float:
