@@ -62,7 +62,7 @@ def _overview(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _with(total: int, details: dict[str, int | None]) -> str:
-    listed = ", ".join(f"{count:,} {what}" for what, count in details.items() if count)
+    listed = ", ".join(f"{what}: {count:,}" for what, count in details.items() if count)
     return f"{total:,} ({listed})" if listed else f"{total:,}"
 
 

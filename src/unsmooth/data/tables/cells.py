@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 TEXT = pa.large_string()
+_SCIENTIFIC = r"(-?\d)(?:\.(\d+))?[eE]\+(\d\d)"
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\x1a\u200b\ufeff]")
 
 
@@ -66,4 +67,16 @@ def positions(cells: pa.Array, known: pa.Array) -> np.ndarray:
 
 def without_point(cells: pa.Array) -> pa.Array:
     """`12.0` becomes `12`, as text: a blank cell makes pandas and spreadsheets save whole numbers that way."""
+    scientific = pa.array(matches(cells, _SCIENTIFIC))
+    if scientific.true_count:
+        cells = pc.replace_with_mask(cells, scientific, texts(list(map(whole, cells.filter(scientific).to_pylist()))))
     return pc.replace_substring_regex(cells, r"^(-?\d+)[.,]0+$", r"\1")
+
+
+def whole(text: str) -> str:
+    """As `without_point`. NumPy's `1.2000e+01` is `12` too, but `1.2E+11` has lost digits and stays as it is."""
+    if found := re.fullmatch(_SCIENTIFIC, text):
+        lead, digits, exponent = found[1], found[2] or "", int(found[3])
+        if len(digits) >= exponent and not digits[exponent:].strip("0"):
+            return lead + digits[:exponent]
+    return re.sub(r"^\+?(-?\d+)([.,]0+)?$", r"\1", text)

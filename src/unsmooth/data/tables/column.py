@@ -1,6 +1,5 @@
 """One column of a user's table. It remembers where each cell came from, so that any message can name the line."""
 
-import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
@@ -82,7 +81,7 @@ class Column:
         """Row -1 is a blank."""
         return replace(self, values=cells.take(self.values, rows), lines=np.append(self.lines, 0)[rows])
 
-    def cell(self, row: int) -> str:
+    def cell(self, row: int | np.integer) -> str:
         return quote(self.text[int(row)].as_py())
 
     def refuse(self, where: np.ndarray, problem: str) -> None:
@@ -96,10 +95,8 @@ class Column:
         """Warn of the marked cells, if there are any."""
         if len(rows := np.flatnonzero(where)):
             listed = some(f"{self.lines[row]}" + (f" ({self.cell(row)})" if self.filled[row] else "") for row in rows)
-            plural = "s" if len(rows) > 1 else ""
-            warn(
-                f"{self.file}, column {quote(self.name)}: {count(len(rows), 'row')} {what}: {self.unit}{plural} {listed}."
-            )
+            unit = self.unit + "s" * (len(rows) > 1)
+            warn(f"{self.file}, column {quote(self.name)}: {count(len(rows), 'row')} {what}: {unit} {listed}.")
 
     def _declared(self, values: pa.Array | None = None) -> pa.Array:
         """The values without those that `--na` declares missing."""
@@ -112,4 +109,4 @@ class Column:
 def fold(value: str) -> str:
     """What the spellings of one category have in common: `North`, `north.` and `ＮＯＲＴＨ`, or `2` and `2.0`."""
     folded = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
-    return re.sub(r"^\+?(-?\d+)([.,]0+)?$", r"\1", folded).removesuffix(".") or folded
+    return cells.whole(folded).removesuffix(".") or folded

@@ -20,7 +20,7 @@ def is_smiles(cell: str) -> bool:
 def find_smiles(table: Table, reading: Reading) -> Column | None:
     """By its name, or else by its content."""
     given = reading.options.smiles_column
-    if named := table.choose(given, "--smiles-column", reading.remembered("smiles"), *names.SMILES):
+    if named := table.choose(given, "--smiles-column", reading.remembered_heading("smiles"), *names.SMILES):
         return named
     found = [column for column in table if "smiles" in names.key(column.name)]
     found = found or [column for column in table.columns[:200] if _holds_smiles(column)]

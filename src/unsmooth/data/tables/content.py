@@ -56,7 +56,8 @@ def text_encoding(content: bytes, file: str, given: str | None) -> str:
         western = "latin-1" if any(byte in content for byte in b"\x81\x8d\x8f\x90\x9d") else "cp1252"
         example = quote(content[max(error.start - 10, 0) : error.start + 15].decode(western))
         warn(
-            f"{file} is not UTF-8 and was read as {western}. If {example} on line {line} is wrong, give --text-encoding."
+            f"{file} is not UTF-8 and was read as {western}. "
+            f"If {example} on line {line} is wrong, give --text-encoding."
         )
         return western
     except (LookupError, ValueError) as error:

@@ -40,8 +40,9 @@ def split(content: bytes, file: str, options: DataOptions) -> tuple[Grid, str]:
 
 def _rows(lines: Iterable[str], delimiter: str, file: str, quoted: bool = True) -> Iterator[tuple[int, list[str]]]:
     lines = map(_single_spaced, lines) if delimiter == " " else lines
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True, quoting=quoting)
+    reader = csv.reader(
+        lines, delimiter=delimiter, skipinitialspace=True, strict=True, quotechar='"' if quoted else None
+    )
     line = 1
     try:
         for row in reader:
@@ -69,7 +70,8 @@ def _given(name: str) -> str:
 
 def _detect(lines: Iterator[str]) -> str:
     """The delimiter that cuts the most lines into one number of cells. In a tie the comma may be a decimal mark."""
-    sample, size = [], 0
+    sample: list[str] = []
+    size = 0
     for line in islice(lines, 1000):
         if not sample and (declared := re.fullmatch(r'"?sep=([^"\0])"?\n', line)):
             return declared[1]

@@ -71,7 +71,9 @@ def _ends(table: Table, reading: Reading) -> tuple[Column, Column]:
         raise InputError("--edge-from and --edge-to go together, and name two different columns.")
     if options.edge_from is not None and options.edge_to is not None:
         return table.get(options.edge_from, "--edge-from"), table.get(options.edge_to, "--edge-to")
-    if (source := table.find(reading.remembered("from"))) and (target := table.find(reading.remembered("to"))):
+    if (source := table.find(reading.remembered_heading("from"))) and (
+        target := table.find(reading.remembered_heading("to"))
+    ):
         return source, target
     if len(table.columns) > 4 and len(table.columns) - table.rows in (0, 1) and not table.find(*sum(names.ENDS, ())):
         raise InputError(f"{table.file} looks like an adjacency matrix. Save it with one row for each edge.")

@@ -25,7 +25,7 @@ Encoder = dict[str, Any]
 
 EXCLUDED = ("empty", "constant", "identifier", "free text")
 _CODE_WORDS = {"id", "uuid", "guid", "cid", "zip", "zipcode", "postcode", "fips"}
-_COUNTER_NAMES = r"(unnamed|column|level)\d+|index|idx|row|rowid|rownumber|num|no|nr|number|#"
+_COUNTER_NAMES = r"(unnamed|level)\d+|column1|index|idx|row|rowid|rownumber|num|no|nr|number|#"
 _DATE = r"\d{4}-\d\d-\d\d([T ].*)?"
 _LIMIT = 1e4
 
@@ -56,7 +56,7 @@ def _kind_of_numbers(column: Column, known: np.ndarray) -> str:
         return "number"
     distinct = len(np.unique(known))
     counter = known.min() in (0, 1) and np.ptp(known) == distinct - 1 and distinct >= 10
-    if distinct == len(column) and (counter or re.fullmatch(_COUNTER_NAMES, names.key(column.name))):
+    if distinct == len(known) > len(column) / 2 and (counter or re.fullmatch(_COUNTER_NAMES, names.key(column.name))):
         return "identifier"
     if _CODE_WORDS & set(names.words(column.name)[-1:]) or cells.matches(column.text, r"0\d\d+").any():
         return "identifier" if distinct > len(known) / 2 else "category"

@@ -70,7 +70,7 @@ def assemble(blocks: Sequence[Block]) -> tuple[Features, np.ndarray | None]:
     """`x`, which is sparse if it is wide and mostly zero, and `unknown`."""
     widths = [x.shape[1] for x, _ in blocks]
     rows, width = len(blocks[0][1]), sum(widths)
-    stored = sum(x.nnz if sparse.issparse(x) else np.count_nonzero(x) for x, _ in blocks)  # type: ignore[union-attr]
+    stored = sum(int(np.count_nonzero(x)) if isinstance(x, np.ndarray) else x.nnz for x, _ in blocks)
     whole_rows = all(np.array_equal(missing, blocks[0][1]) for _, missing in blocks)
     dense = width < _WIDE or stored > 0.1 * rows * width
     needed = rows * width * (4 * dense + (not whole_rows))

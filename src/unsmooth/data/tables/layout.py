@@ -23,12 +23,13 @@ _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|average|mean):?")
 _SAMPLE_ROWS, _TITLE_ROWS = 100, 30
 
 
-def table_of(grid: Grid, file: str, unit: str, options: DataOptions, is_value: IsValue, row_names: bool) -> Table:
-    """`is_value` recognises cells that cannot be headings. `row_names` allows R's header, which is one cell short."""
+def table_of(grid: Grid, file: str, delimiter: str | None, options: DataOptions, is_value: IsValue) -> Table:
+    """A worksheet has no `delimiter`. `is_value` recognises cells that cannot be headings."""
+    unit = "line" if delimiter else "row"
     if not len(grid):
         raise InputError(f"{file} is empty.")
     limits.check_shape(file, 1, int(grid.widths.max()))
-    grid, header = _without_comments(grid)
+    grid, header = _without_comments(grid, file, unit)
     rows = [grid.row(index) for index in range(min(len(grid), _SAMPLE_ROWS))]
     if header is None and rows:
         position = _header_position(rows, options, is_value)
@@ -47,15 +48,24 @@ def table_of(grid: Grid, file: str, unit: str, options: DataOptions, is_value: I
     if _is_total(grid):
         _left_out(file, unit, grid, np.array([-1]), "of totals")
         grid = grid[:-1]
-    if header and row_names and (grid.widths == len(header) + 1).all() and not grid.column(len(header)).null_count:
+    if header and delimiter in (" ", "\t") and _has_row_names(grid, header):
         header = ["", *header]
-    width = len(header) if header else int(np.bincount(grid.widths).argmax())
+    if delimiter is None:  # The rows of a worksheet simply end at their last value.
+        width = int(max(grid.widths.max(), len(header or ())))
+        header = header and header + [""] * (width - len(header))
+    else:
+        width = len(header) if header else int(np.bincount(grid.widths).argmax())
+        _check_widths(grid, width, header, file)
     limits.check_shape(file, len(grid), width)
-    _check_widths(grid, width, header, file, unit)
     return Table.of(file, header, [grid.column(index) for index in range(width)], grid.lines, unit, options)
 
 
-def _without_comments(grid: Grid) -> tuple[Grid, list[str] | None]:
+def _has_row_names(grid: Grid, header: list[str]) -> bool:
+    """R writes them with no heading above."""
+    return bool((grid.widths == len(header) + 1).all()) and not grid.column(len(header)).null_count
+
+
+def _without_comments(grid: Grid, file: str, unit: str) -> tuple[Grid, list[str] | None]:
     """Also return the header if it is the last comment at the top, as NumPy and SNAP write it."""
     usual = np.bincount(grid.widths[-1000:]).argmax()
     top = len(list(takewhile(lambda row: _is_comment(grid.row(row), usual), range(min(len(grid), 1000)))))
@@ -64,9 +74,9 @@ def _without_comments(grid: Grid) -> tuple[Grid, list[str] | None]:
         first, *rest = grid.row(top - 1)
         row = [*filter(None, [first.lstrip("#%/ ")]), *rest]
         header = row if len(row) == usual and names.key(row[0]) in names.HEADINGS else None
-    grid = grid[top:]
     odd = np.flatnonzero((grid.widths != usual) | (usual == 1))
-    comments = odd[cells.matches(grid[odd].column(0), COMMENT)]
+    comments = np.union1d(np.arange(top), odd[cells.matches(grid[odd].column(0), COMMENT)])
+    _left_out(file, unit, grid, comments[comments != top - 1] if header else comments, "of comment")
     return (grid[np.delete(np.arange(len(grid)), comments)] if len(comments) else grid), header
 
 
@@ -84,7 +94,7 @@ def _header_position(rows: list[list[str]], options: DataOptions, is_value: IsVa
     usual = names.HEADINGS | {names.key(name) for name in given if name and not _NUMBER.fullmatch(name)}
     scores = {}
     for position, row in enumerate(rows[:_TITLE_ROWS]):
-        below = rows[position + 1 :]
+        below = [other for other in rows[position + 1 :] if other != row]
         if 2 * _filled(row) + (not row[0]) > width:
             named = any(names.key(cell) in usual and cell not in _cells(below, at) for at, cell in enumerate(row[:50]))
             if named or options.header or _looks_like_header(row, below, is_value):
@@ -100,12 +110,15 @@ def _looks_like_header(row: list[str], below: list[list[str]], is_value: IsValue
     numbered = [cell for cell in row if cell.isdigit()]
     if numbered == [str(number) for number in range(len(numbered))] and len(numbered) >= (4 if row[0] else 2):
         return True  # The column names that pandas makes up.
+    values = [cell for cell in row[:20] if is_value(cell)]
+    if any(len(value) > 2 for value in values):  # A short one, such as S, may still be a heading.
+        return False
     words = {at: cell for at, cell in enumerate(row) if cell and cell.lower() not in MISSING}
     words = {at: cell for at, cell in words.items() if not _NUMBER.fullmatch(cell)}
     for at in words:
         if (column := _cells(below, at)) and sum(bool(_NUMBER.fullmatch(cell)) for cell in column) > 0.8 * len(column):
             return True
-    if len(words) < _filled(row) or any(map(is_value, row[:20])):
+    if len(words) < _filled(row) or values:
         return False
     shapes = {_shape(cell) for other in below for cell in other}
     return not any(_shape(cell) in shapes for cell in words.values())
@@ -144,19 +157,19 @@ def _is_total(grid: Grid) -> bool:
     return pc.equal(grid.cells, first).true_count == 1
 
 
-def _check_widths(grid: Grid, width: int, header: list[str] | None, file: str, unit: str) -> None:
+def _check_widths(grid: Grid, width: int, header: list[str] | None, file: str) -> None:
     long = np.flatnonzero(grid.widths > width)
     if len(long):
         seen = np.append(0, np.cumsum(cells.mask(grid.cells.is_valid())))
         for row in long[seen[grid.starts[long] + grid.widths[long]] > seen[grid.starts[long] + width]][:1]:
             raise InputError(
-                f"{file}, {unit} {grid.lines[row]} has {grid.widths[row]} cells where the table has {width}: "
+                f"{file}, line {grid.lines[row]} has {grid.widths[row]} cells where the table has {width}: "
                 f"{some(map(quote, grid.row(row)))}. Put cells that hold the delimiter in quotation marks, "
                 "or give the right --delimiter."
             )
     named = max((at + 1 for at, heading in enumerate(header) if heading), default=0) if header else width
     if len(short := grid.lines[grid.widths < named]):
-        warn(f"{file}: {count(len(short), 'row')} with too few cells, the rest read as blank: {unit} {some(short)}.")
+        warn(f"{file}: {count(len(short), 'row')} with too few cells, the rest read as blank: line {some(short)}.")
 
 
 def _left_out(file: str, unit: str, grid: Grid, rows: np.ndarray, what: str) -> None:

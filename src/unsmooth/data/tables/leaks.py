@@ -37,7 +37,7 @@ def _values(column: Column, kind: str) -> np.ndarray:
 def _tracks(values: np.ndarray, labels: np.ndarray) -> bool:
     """Nearly the same order, so that a copy in other units or on a log scale counts too."""
     ranks = [np.unique(array, return_inverse=True)[1] for array in (values, labels)]
-    return all(rank.any() for rank in ranks) and abs(np.corrcoef(ranks)[0, 1]) > 0.995
+    return all(rank.any() for rank in ranks) and abs(np.corrcoef(ranks).min()) > 0.995
 
 
 def _determines(values: np.ndarray, labels: np.ndarray) -> bool:

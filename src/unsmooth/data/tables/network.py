@@ -60,7 +60,8 @@ class Network:
         nodes, rows = _including(nodes, distinct, table.file)
         reading.facts["skipped"] += int((nodes.rows < 0).sum())
         reading.facts["merged_rows"] = int((nodes.rows >= 0).sum()) - len(nodes.ids)
-        return cls(nodes, edges, rows[codes].reshape(2, -1), graph and graph.name, listing and (listing, listed))
+        graph_name = graph.name if graph else None
+        return cls(nodes, edges, rows[codes].reshape(2, -1), graph_name, (listing, listed) if listing else None)
 
     def undirected(self, reading: Reading, position: np.ndarray | None = None) -> Edges:
         """`position` gives the nodes new numbers."""
@@ -70,8 +71,9 @@ class Network:
         reading.facts |= {"edge_rows": len(source), "loops": edges.loops, "repeated_edges": edges.repeats}
         if edges.loops or edges.repeats:
             warn(
-                f"{self.edges.source.file}: edges are undirected and unique, so {count(edges.repeats, 'repeat')} merged "
-                f"and {count(edges.loops, 'self-loop')} dropped leave {count(edges.edge_index.shape[1] // 2, 'edge')}."
+                f"{self.edges.source.file}: merged {count(edges.repeats, 'repeated edge')} and dropped "
+                f"{count(edges.loops, 'self-loop')}, "
+                f"leaving {count(edges.edge_index.shape[1] // 2, 'undirected edge')}."
             )
         return edges
 
@@ -124,7 +126,7 @@ def _join(tables: list[Table], ends: pa.Array, edges: EdgeTable, graph: Column |
     if not tables:
         nothing = cells.texts([])
         return Keyed("id", nothing, Table(edges.source.file, (), 0), nothing, np.empty(0, dtype=np.int64))
-    keyed = []
+    keyed: list[Keyed] = []
     for table in tables:
         own_graph = graph and table.find(graph.name)
         if not (candidates := table.without(own_graph)).columns:

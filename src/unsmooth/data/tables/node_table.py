@@ -11,7 +11,7 @@ from unsmooth.data.tables.column import Column
 from unsmooth.data.tables.messages import quote
 from unsmooth.data.tables.reading import Reading
 from unsmooth.data.tables.table import Table
-from unsmooth.errors import warn
+from unsmooth.errors import InputError, warn
 
 _SEPARATOR = " / "
 
@@ -26,7 +26,7 @@ def id_column(table: Table, ends: pa.Array, reading: Reading, first: bool) -> Co
     def share(column: Column) -> float:
         return float(np.mean(ids.match(sample, column.text) >= 0))
 
-    usual = [column for name in (reading.remembered("id"), *names.ID) if (column := table.find(name))]
+    usual = [column for name in (reading.remembered_heading("id"), *names.ID) if (column := table.find(name))]
     if usual and share(usual[0]) > 0.5:
         return usual[0]
     free = table.without(*reading.named(table, (*reading.options.target, *reading.options.use))).columns
@@ -45,7 +45,13 @@ def id_column(table: Table, ends: pa.Array, reading: Reading, first: bool) -> Co
                 f"{table.file} has no id column, so the edges refer to its rows, counted from {start}. See --id-column."
             )
             return numbers
-    return usual[0] if usual else table.columns[0]
+    column = usual[0] if usual else table.columns[0]
+    if not (column.filled.any() and (usual or len(column.values.unique()) == len(column))):
+        raise InputError(
+            f"No column of {table.file} holds the ids that the edges use, such as {quote(ends[0].as_py())}. "
+            f"It has {table.listed()}. Add the ids, or name their column with --id-column."
+        )
+    return column  # The caller refuses it, with an example from each side.
 
 
 def _mostly_distinct(column: Column) -> bool:

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from unsmooth.data.tables import cells
 
-MISSING = ("na", "n/a", "n.a.", "nan", "null", "<na>", "nat", "\\n", "?", "missing")
-MISSING += ("#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+_SPREADSHEET_ERRORS = ("#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+MISSING = ("na", "n/a", "n.a.", "nan", "null", "<na>", "nat", "\\n", "?", "missing", *_SPREADSHEET_ERRORS)
 _NO_NUMBER = (*MISSING, "none", "unknown", "-", "--", "–", "—", ".", "nd", "n.d.", "nt")
 _INFINITE = r"(?i)[+-]?(inf|infinity|∞)"
 _NO, _YES = ("false", "no", "n", "f", "falsch"), ("true", "yes", "y", "t", "wahr")
@@ -65,6 +65,7 @@ def parse(values: pa.Array, decimal: str | None, forced: bool) -> Numbers:
 
     bounds = cells.mask(pc.match_substring_regex(distinct, _BOUND))
     bare = pc.replace_substring_regex(pc.replace_substring(distinct, "−", "-"), rf"{_BOUND}|[$€£¥] ?| ?[$€£¥%]$", "")
+    bare = pc.replace_substring_regex(bare, r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2")  # Negative, in accounts.
     mark = decimal if forced else decimal_mark(bare) or decimal
     valid = cells.matches(bare, _GRAMMARS[mark or "."])
     ambiguous = valid & cells.mask(pc.match_substring(bare, ",")) & (mark is None)

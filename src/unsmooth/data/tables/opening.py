@@ -41,7 +41,7 @@ def open_table(source: Any, options: DataOptions, is_value: layout.IsValue = lam
     file = f"{path.name} ({sheet})" if isinstance(source, Sheet) else path.name
     content = read_bytes(path)
     if content.startswith(b"PK\x03\x04"):
-        return layout.table_of(workbook.read_sheet(content, file, sheet), file, "row", options, is_value, False)
+        return layout.table_of(workbook.read_sheet(content, file, sheet), file, None, options, is_value)
     if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:100]):
         return typed.from_parquet(content, file, options)
     if suffix(path) in (".sdf", ".sd", ".mol"):
@@ -52,4 +52,4 @@ def open_table(source: Any, options: DataOptions, is_value: layout.IsValue = lam
     if suffix(path) == ".smi":
         content = compound_files.tab_separated_smi(content)
     grid, delimiter = delimited.split(content, file, options)
-    return layout.table_of(grid, file, "line", options, is_value, row_names=delimiter in " \t")
+    return layout.table_of(grid, file, delimiter, options, is_value)

@@ -49,8 +49,8 @@ def _read_molecules(sources: Sources, reading: Reading) -> Dataset:
     table = open_table(sources.lone, reading.options, compounds.is_smiles)
     if (smiles := compounds.find_smiles(table, reading)) is None:
         raise InputError(
-            f"{table.file} has no column of SMILES among {table.listed()}. For molecules, name it with --smiles-column. "
-            "For a graph, give the folder with the node table and the edge table, or name them with --nodes and --edges."
+            f"{table.file} has no column of SMILES among {table.listed()}. For molecules, name it with "
+            "--smiles-column. For a graph, give the folder of the node and edge tables, or --nodes and --edges."
         )
     reading.encoding["input"] = "molecules"
     return compounds.read_compounds(sources.name, table, smiles, reading)

@@ -1,5 +1,6 @@
 """The state of one reading: what was decided, for the saved model, and what was found, for `inspect`."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -51,7 +52,13 @@ class Reading:
         return self.encoding[key]
 
     def remembered(self, role: str) -> str | None:
-        return self.saved and self.saved["columns"].get(role)  # type: ignore[return-value]
+        """The column that had this role in training."""
+        return None if self.saved is None else self.saved["columns"].get(role)
+
+    def remembered_heading(self, role: str) -> str | None:
+        """Likewise, unless it was known by its position only, where a new table may have something else."""
+        name = self.remembered(role)
+        return None if re.fullmatch(r"column \d+", name or "") else name
 
     def assign(self, column: Column | None, role: str) -> None:
         if column is not None:

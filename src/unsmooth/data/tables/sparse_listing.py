@@ -58,10 +58,13 @@ class SparseListing:
         rest = table.without(node)
         feature = rest.find(*names.FEATURE)
         ids, owners = cells.factorise(node.text)
-        if len(rest.columns) not in (1, 2) or (feature is None and 1.2 * len(ids) > table.rows):
+        narrow, repeats = len(rest.columns) in (1, 2), table.rows >= 1.2 * len(ids)
+        if bool(feature) + narrow + repeats < 2 or not rest.columns:
             return None
         feature = feature or rest.columns[0]
-        value = next(iter(rest.without(feature)), None)
+        value = next(iter(rest.without(feature)), None) if narrow else rest.find("value", "weight", "count")
+        if unused := rest.without(feature, value).listed():
+            warn(f"{table.file} is a listing of id, feature and value. Not used: {unused}.")
         values = np.ones(table.rows) if value is None else value.strict_numbers("")
         whole = node.filled & feature.filled & ~np.isnan(values)
         feature.mention(~whole, "skipped for want of an id, a feature or a value")

@@ -21,6 +21,7 @@ _UNLABELLED = (*MISSING, "unknown", "unlabelled", "unlabeled")
 _CLASS_WORDS = {"label", "class", "category", "community", "cluster", "type", "group"}
 _ANSWERS = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"), ("-", "+")]
 _ANSWERS += [("inactive", "active"), ("not active", "active"), ("negative", "positive"), ("neg", "pos")]
+_MEANING = {answer: float(at) for pair in _ANSWERS for at, answer in enumerate(pair)}
 _FEW = 20
 
 
@@ -81,11 +82,9 @@ def _given_kind(task: str | None, level: str) -> str | None:
 
 def _inferred_kind(columns: list[Column], exact: bool) -> str:
     if len(columns) > 1:
-        answers = {answer for pair in _ANSWERS for answer in pair}
-        flags = all(set(map(fold, column.spellings(_UNLABELLED)[0])) <= answers for column in columns)
-        return (
-            "multilabel" if flags else "regression" if all(c.numbers.other.mean() < 0.5 for c in columns) else _KINDS[0]
-        )
+        if all(map(_mostly_answers, columns)):
+            return "multilabel"
+        return "regression" if all(column.numbers.other.mean() < 0.5 for column in columns) else "classification"
     (column,) = columns
     parsed = column.numbers
     known = parsed.values[~np.isnan(parsed.values) & ~parsed.bounds]
@@ -103,6 +102,14 @@ def _inferred_kind(columns: list[Column], exact: bool) -> str:
             f"{quote(column.name)} holds {distinct} different whole numbers, so the task is {kind}. See --task {other}."
         )
     return kind
+
+
+def _mostly_answers(column: Column) -> bool:
+    """A stray word among them is then refused with its line, where another number makes it a measurement."""
+    spellings, codes = column.spellings(_UNLABELLED)
+    answers = np.isin(codes, [at for at, text in enumerate(spellings) if fold(text) in _MEANING])
+    others = (codes >= 0) & ~answers
+    return bool(others.sum() <= 0.1 * answers.sum() and np.isnan(column.numbers.values[others]).all())
 
 
 def _measurements(column: Column, log: bool) -> np.ndarray:
@@ -142,7 +149,7 @@ def _labels(column: Column, exact: bool) -> tuple[list[str], np.ndarray]:
 def _classes(column: Column, exact: bool) -> tuple[tuple[str, ...], np.ndarray]:
     spellings, codes = _labels(column, exact)
     place = f"{column.file}, column {quote(column.name)}"
-    if len(spellings) > limits.MAX_CLASSES or len(spellings) == (codes >= 0).sum() > _FEW:
+    if len(spellings) > limits.MAX_CLASSES or (not exact and len(spellings) > max(_FEW, 0.7 * (codes >= 0).sum())):
         raise InputError(
             f"{place} has {len(spellings):,} different values, such as {quote(spellings[0])}, which is too many for "
             "classes. Choose another --target, or give --task regression."
@@ -152,7 +159,7 @@ def _classes(column: Column, exact: bool) -> tuple[tuple[str, ...], np.ndarray]:
     name_of: dict[str, str] = {}
     for spelling in sorted(counts, key=lambda spelling: (-counts[spelling], spelling)):
         first = name_of.setdefault(same(spelling), same(spelling) if same(spelling).lstrip("-").isdigit() else spelling)
-        if spelling != first != same(spelling).strip() or (spelling != first and not first.lstrip("-").isdigit()):
+        if spelling != first and not first.lstrip("-").isdigit():
             warn(f"{place}: {quote(spelling)} was read as {quote(first)}. --categorical keeps them apart.")
     if len(name_of) == 1:
         raise InputError(f"{place} has the one class {quote(spellings[0])}, and a blank is unknown. Label a second.")
@@ -180,9 +187,7 @@ def _answers(columns: list[Column]) -> tuple[tuple[str, ...], np.ndarray]:
 
 
 def _yes_or_no(spellings: list[str], codes: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
-    meaning = {answer: float(at) for pair in _ANSWERS for at, answer in enumerate(pair)}
-    if "0" in map(fold, spellings) and not classes:
-        del meaning["-1"]
+    meaning = _MEANING | {"-1": np.nan} if "0" in map(fold, spellings) and not classes else _MEANING
     return np.array([*(meaning.get(fold(spelling), np.nan) for spelling in spellings), np.nan])[codes]
 
 

@@ -12,6 +12,8 @@ from unsmooth.data.tables import cells, limits
 from unsmooth.data.tables.table import Table
 from unsmooth.errors import InputError
 
+_LISTS = pa.ListArray, pa.LargeListArray, pa.FixedSizeListArray
+
 
 def from_frame(frame: Any, file: str, options: DataOptions) -> Table:
     """An index other than 0, 1, 2, ... becomes a column."""
@@ -37,21 +39,29 @@ def from_parquet(content: bytes, file: str, options: DataOptions) -> Table:
     from pyarrow import parquet
 
     try:
-        source = parquet.ParquetFile(pa.BufferReader(content))
-        limits.check_shape(file, source.metadata.num_rows, source.metadata.num_columns)
-        groups = map(source.metadata.row_group, range(source.num_row_groups))
-        limits.check_expansion(file, len(content), sum(group.total_byte_size for group in groups))
-        batches, size = [], 0
-        for batch in source.iter_batches(4096, use_threads=False):
-            batches.append(batch)
-            size += batch.nbytes
-            limits.check_memory(4 * size, f"Reading just the start of {file}")
-        table = pa.Table.from_batches(batches, source.schema_arrow)
+        metadata = parquet.read_metadata(pa.BufferReader(content))
+        limits.check_shape(file, metadata.num_rows, metadata.num_columns)
+        size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+        limits.check_expansion(file, len(content), max(size, metadata.num_rows * metadata.num_columns))
+        # Text stays encoded until its full size is known: a tiny file can repeat a long text in every row.
+        text = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
+        table = parquet.ParquetFile(pa.BufferReader(content), read_dictionary=text).read(use_threads=False)
         table.validate(full=True)
+        limits.check_memory(
+            4 * sum(_full_size(chunk) for column in table for chunk in column.chunks), f"Reading {file}"
+        )
         headings = ["index" if name == "__index_level_0__" else name for name in table.column_names]
         return _table(file, zip(headings, table.columns, strict=True), np.arange(len(table)) + 1, "row", options)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{file} is a damaged Parquet file: {str(error).strip()}") from error
+
+
+def _full_size(values: pa.Array) -> int:
+    if isinstance(values, _LISTS):
+        return _full_size(values.values)
+    if pa.types.is_dictionary(values.type):
+        return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
+    return values.nbytes
 
 
 def _table(file: str, columns: Iterable[tuple[Any, Any]], lines: np.ndarray, unit: str, options: DataOptions) -> Table:
@@ -79,7 +89,7 @@ def _flatten(name: str, values: pa.Array | pa.ChunkedArray) -> Iterator[tuple[st
     """Numbers stay numbers, vectors of one length become `name[0]`, `name[1]`, ..., and all else becomes text."""
     values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
     values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
-    if isinstance(values, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+    if isinstance(values, _LISTS):
         lengths = pc.list_value_length(values).drop_null().unique().to_pylist()
         if len(lengths) == 1 and lengths[0] <= limits.MAX_COLUMNS:
             for at in range(lengths[0]):

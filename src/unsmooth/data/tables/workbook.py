@@ -18,23 +18,26 @@ def sheet_names(content: bytes, file: str) -> list[str]:
 
 
 def read_sheet(content: bytes, file: str, name: str | None) -> Grid:
-    """The named sheet, or else the first visible one that is not empty."""
+    """The named sheet, or else the visible one with the most cells."""
     with _opened(content, file) as book:
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
         if name is not None:
             sheets = [sheet for sheet in book.worksheets if sheet.title.casefold() == name.casefold()]
             if not sheets:
                 raise InputError(f"{file}, --sheet: {unknown('sheet', name, book.sheetnames)}")
-        grids = ((sheet.title, Grid.of(_rows(sheet))) for sheet in sheets)
-        title, grid = next(((title, grid) for title, grid in grids if len(grid)), ("", Grid.of([])))
-    if len(sheets) > 1 and title:
-        warn(f"{file} has several sheets, and {title!r} was read. Choose another with --sheet.")
+        grids = ((sheet.title, Grid.of(_rows(sheet, file, len(content)))) for sheet in sheets)
+        title, grid = max(grids, key=lambda sheet: len(sheet[1].cells), default=("", Grid.of([])))
+    if len(sheets) > 1:
+        warn(f"{file} has several sheets, and the largest, {title!r}, was read. Choose another with --sheet.")
     return grid
 
 
-def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
+def _rows(sheet: Any, file: str, file_size: int) -> Iterator[tuple[int, list[str]]]:
     sheet.reset_dimensions()  # Some writers state a wrong extent.
+    size = 0
     for line, row in enumerate(sheet.iter_rows(), start=1):
+        size += 8 * (len(row) + 1)  # One far cell makes a long row of blanks, and one far row many empty ones.
+        limits.check_expansion(file, file_size, size)
         yield line, [_text(cell) for cell in row]
 
 
