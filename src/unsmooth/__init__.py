@@ -1,1 +1,58 @@
+"""Find out why a deep graph neural network fails, fix it, and train it fast.
+
+The names in `__all__` are the public interface. Each is imported on first use, so that `--help` needs no PyTorch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from unsmooth import measures, nn
+    from unsmooth.api.diagnose import diagnose
+    from unsmooth.api.load import load
+    from unsmooth.api.probe import probe
+    from unsmooth.api.sweep import sweep
+    from unsmooth.api.train import train
+    from unsmooth.data.pyg import to_pyg
+    from unsmooth.errors import InputError, InputWarning
+    from unsmooth.nn.supervision import DeepSupervision
+    from unsmooth.remedies.tgcl import TGCLLoss
+    from unsmooth.training.saving import load_model
+
 __version__ = "0.1.0"
+__all__ = [
+    "DeepSupervision",
+    "InputError",
+    "InputWarning",
+    "TGCLLoss",
+    "diagnose",
+    "load",
+    "load_model",
+    "measures",
+    "nn",
+    "probe",
+    "sweep",
+    "to_pyg",
+    "train",
+]
+
+_HOMES = {
+    "DeepSupervision": "nn.supervision",
+    "InputError": "errors",
+    "InputWarning": "errors",
+    "TGCLLoss": "remedies.tgcl",
+    "load_model": "training.saving",
+    "to_pyg": "data.pyg",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name in ("measures", "nn"):
+        return import_module(f"unsmooth.{name}")
+    return getattr(import_module(f"unsmooth.{_HOMES.get(name, f'api.{name}')}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

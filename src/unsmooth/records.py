@@ -61,9 +61,12 @@ class Run:
     notes: list[str] = field(default_factory=list, repr=False)
     details: dict[str, Any] = field(default_factory=dict, repr=False)
 
+    def stored(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(Run)}
+
     def summary(self) -> dict[str, Any]:
         """The object that `--json` prints: everything but the bulky evidence."""
-        return {name: value for name, value in vars(self).items() if name not in ("history", "details")}
+        return {name: value for name, value in self.stored().items() if name not in ("history", "details")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +88,7 @@ def to_json(value: Any, indent: int | None = None) -> str:
 
 
 def write_run(folder: Folder, run: Run) -> None:
-    content = to_json({"format": FORMAT, **vars(run)})
+    content = to_json({"format": FORMAT, **run.stored()})
     write_atomically(folder.path / "runs" / f"{run.key}.json", content.encode())
 
 

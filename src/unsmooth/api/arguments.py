@@ -1,0 +1,28 @@
+"""The keywords that the public functions share."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from unsmooth.api.load import load
+from unsmooth.data.dataset import Dataset
+from unsmooth.data.options import DataOptions
+
+_DATA_OPTIONS = {field.name for field in dataclasses.fields(DataOptions)}
+
+
+def data_and_overrides(
+    source: Any, settings: Mapping[str, Any] | None, keywords: Mapping[str, Any]
+) -> tuple[Dataset, dict[str, Any]]:
+    """Each keyword is a data option or a setting. One that is None is left at its default."""
+    given = {name: value for name, value in keywords.items() if value is not None}
+    data = load(source, **{name: value for name, value in given.items() if name in _DATA_OPTIONS})
+    return data, dotted(settings or {}) | {name: value for name, value in given.items() if name not in _DATA_OPTIONS}
+
+
+def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """`{"tgcl": {"alpha": 1}}` is `{"tgcl.alpha": 1}`."""
+    flat = {}
+    for name, value in settings.items():
+        flat |= {f"{name}.{own}": v for own, v in value.items()} if isinstance(value, Mapping) else {name: value}
+    return flat

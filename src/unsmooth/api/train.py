@@ -1,0 +1,84 @@
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from unsmooth.api.arguments import data_and_overrides
+from unsmooth.data.dataset import Dataset
+from unsmooth.data.missing import blank
+from unsmooth.data.splits import make_split
+from unsmooth.folder import Folder
+from unsmooth.nn.backbones.pyg import Factory
+from unsmooth.progress import say, shown
+from unsmooth.records import STUDY_FILE, Study, write_run, write_study
+from unsmooth.training import ranks
+from unsmooth.training.inputs import parse_device
+from unsmooth.training.run import Result, run
+from unsmooth.training.saving import MODEL_FILE
+from unsmooth.training.settings import resolve
+
+PREDICTIONS_FILE = "predictions.csv"
+
+
+def train(
+    data: Any = None,
+    *,
+    method: str = "plain",
+    backbone: str | Factory = "gcn",
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    device: str | torch.device = "cpu",
+    progress: bool = True,
+    **keywords: Any,
+) -> Result:
+    """Train one model. The result has its scores (`train`, `val`, `test`), its whole record, and `model`.
+
+    Ctrl-C ends the training and returns the best model so far. Under torchrun, the processes share the mini-batches.
+
+    Args:
+        data: Anything that `load` takes or returns.
+        method: Remedies joined by `+`.
+        backbone: A name, or a function of (in_channels, out_channels) that returns a PyG convolution.
+        settings: As for `--set`, such as `{"tgcl.alpha": 0.5}`.
+        out: A folder for the model, its predictions and its report.
+        progress: Show a bar and notes on standard error.
+        keywords: Settings such as `depth`, `width`, `epochs` or `lr`, and data options such as `split`.
+    """
+    with shown(progress and ranks.is_first()):
+        dataset, overrides = data_and_overrides(data, settings, keywords)
+        resolved = resolve(dataset, method, backbone, overrides)
+        folder = Folder(out) if out is not None and ranks.is_first() else None
+        if folder:
+            _claim(folder)
+        ranks.require_batches(dataset.task.level == "graph" or resolved.partitions > 0)
+        with ranks.together(parse_device(device)) as own_device:
+            result = run(dataset, resolved, seed, own_device)
+        if folder:
+            _write(folder, dataset, result)
+    return result
+
+
+def _claim(folder: Folder) -> None:
+    from unsmooth.report.page import claim_report  # Matplotlib and pandas are slow to import, and needed only here.
+
+    folder.claim(MODEL_FILE, PREDICTIONS_FILE, STUDY_FILE)
+    claim_report(folder)
+
+
+def _write(folder: Folder, data: Dataset, result: Result) -> None:
+    from unsmooth.report.page import write_report
+    from unsmooth.training.predictions import prediction_table, to_csv
+
+    write_run(folder, result)
+    if result.model is None and (folder.path / MODEL_FILE).exists():
+        say(f"The earlier model in {folder.path} is kept, with its predictions and report.")
+        return
+    if result.model is not None:
+        result.model.save(folder.path)
+        split = make_split(data, result.seed)
+        outputs = result.model.outputs(blank(data, split, result.seed))
+        folder.write(PREDICTIONS_FILE, to_csv(prediction_table(data, outputs, split)))
+    write_study(folder, "train", [result.key])
+    write_report(Study(kind="train", runs=[result.record]), folder)

@@ -1,0 +1,42 @@
+"""The `unsmooth` command: one message and status 2 for bad input, 1 for anything else."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from unsmooth import __version__, progress
+from unsmooth.cli.inspect import inspect
+from unsmooth.cli.methods import methods
+from unsmooth.cli.predict import predict
+from unsmooth.cli.report import report
+from unsmooth.cli.train import train
+from unsmooth.errors import InputError, InputWarning
+
+app = App(
+    name="unsmooth",
+    help="Find out why a deep graph neural network fails, fix it, and train it fast.",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+for _position, _command in enumerate((inspect, train, predict, report, methods)):
+    app.command(_command, sort_key=_position)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        with warnings.catch_warnings(), progress.shown():
+            warnings.simplefilter("always", InputWarning)
+            warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
+            return app(argv, exit_on_error=False, print_error=False) or 0
+    except (InputError, CycloptsError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 1
+    except OSError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1

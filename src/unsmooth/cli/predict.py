@@ -1,0 +1,51 @@
+import sys
+from pathlib import Path
+
+from unsmooth.cli.flags import DataFlags, JsonFlag
+from unsmooth.data.options import DataOptions
+from unsmooth.errors import InputError
+from unsmooth.folder import Folder
+from unsmooth.records import to_json
+
+
+def predict(
+    model: Path,
+    data: str | None = None,
+    /,
+    *,
+    out: Path,
+    embeddings: Path | None = None,
+    device: str = "cpu",
+    json: JsonFlag = False,
+    options: DataFlags = DataOptions(),
+) -> None:
+    """Predict with a saved model, one row for each input row.
+
+    Args:
+        model: The --out folder of train.
+        data: New molecules, a grown graph, or another graph with the same columns. It needs no labels.
+        out: The CSV file to write.
+        embeddings: A second CSV file, for the learned vectors.
+        device: cpu, or a GPU such as cuda or cuda:1.
+    """
+    from unsmooth.training.predictions import embedding_table, prediction_table, to_csv
+    from unsmooth.training.saving import load_model
+
+    loaded = load_model(model, device=device)
+    if embeddings and embeddings.resolve() == out.resolve():
+        raise InputError("--out and --embeddings name the same file. Give each its own.")
+    dataset = loaded.read(data, options)
+    for file in filter(None, (out, embeddings)):
+        Folder(file.parent).claim(file.name)
+    table = prediction_table(dataset, loaded.outputs(dataset))
+    Folder(out.parent).write(out.name, to_csv(table))
+    if embeddings:
+        Folder(embeddings.parent).write(embeddings.name, to_csv(embedding_table(dataset, loaded.embeddings(dataset))))
+    rows, skipped = len(table), int((table.iloc[:, -1] != "").sum())
+    if json:
+        print(
+            to_json({"out": str(out), "embeddings": embeddings and str(embeddings), "rows": rows, "skipped": skipped})
+        )
+    else:
+        without = f", of which {skipped:,} have a reason instead of a prediction" if skipped else ""
+        print(f"Wrote {rows:,} rows to {out}{without}.", file=sys.stderr)

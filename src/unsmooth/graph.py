@@ -1,0 +1,240 @@
+"""The prepared graph: CSR structure, its transpose and its normalisations, each built once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from unsmooth.errors import InputError
+
+Operator = Literal["symmetric", "row", "loops", "mean", "sum"]
+
+
+class Pattern:
+    """Where the entries of a sparse matrix are, as CSR. Kernels do not check indices, so only `of` takes raw ones."""
+
+    def __init__(self, indptr: np.ndarray, indices: np.ndarray, columns: int) -> None:
+        if indptr[-1] >= 2**31:
+            raise InputError(f"A graph may have 2,147,483,647 directed edges at most, and this has {indptr[-1]:,}.")
+        self.indptr = np.ascontiguousarray(indptr, np.int32)
+        self.indices = np.ascontiguousarray(indices, np.int32)
+        self.shape = len(indptr) - 1, columns
+        self._on_device: dict[torch.device, tuple[Tensor, Tensor, Tensor]] = {}
+
+    @classmethod
+    def of(cls, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> tuple[Self, np.ndarray]:
+        """The pattern of these entries, sorted by row and column, and where each of its entries came from."""
+        for index, size in zip((rows, columns), shape, strict=True):
+            if not np.issubdtype(index.dtype, np.integer):
+                raise InputError(f"edge_index must hold integers, and it holds {index.dtype}.")
+            if len(index) and not 0 <= index.min() <= index.max() < size:
+                bad = index.min() if index.min() < 0 else index.max()
+                raise InputError(f"edge_index names node {bad}, but the nodes are 0 to {size - 1}.")
+        order = np.argsort(rows.astype(np.int64) * shape[1] + columns, kind="stable")
+        return cls(offsets(np.bincount(rows, minlength=shape[0])), columns[order], shape[1]), order
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.diff(self.indptr)
+
+    @property
+    def rows(self) -> np.ndarray:
+        return np.repeat(np.arange(self.shape[0]), self.counts)
+
+    @cached_property
+    def transposed(self) -> tuple["Pattern", np.ndarray]:
+        """The transpose, and the position here of each of its entries."""
+        flipped = self.scipy(np.arange(len(self.indices), dtype=np.int32)).tocsc()
+        return Pattern(flipped.indptr, flipped.indices, self.shape[0]), flipped.data
+
+    def scipy(self, values: np.ndarray) -> sparse.csr_array:
+        return sparse.csr_array((values, self.indices, self.indptr), shape=self.shape)
+
+    def tensors(self, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+        """`indptr`, and each entry's row and column, for PyTorch's own operators."""
+        if device not in self._on_device:
+            indptr, rows, columns = (
+                torch.as_tensor(index, dtype=torch.long, device=device)
+                for index in (self.indptr, self.rows, self.indices)
+            )
+            self._on_device[device] = indptr, rows, columns
+        return self._on_device[device]
+
+    def blocks(self, starts: np.ndarray, stops: np.ndarray) -> tuple["Pattern", np.ndarray]:
+        """These row ranges of a block-diagonal pattern, and the entries kept. Nothing is sorted or transposed again."""
+        rows, entries = ranges(starts, stops), ranges(self.indptr[starts], self.indptr[stops])
+        shift = np.repeat(offsets(stops - starts)[:-1] - starts, self.indptr[stops] - self.indptr[starts])
+        flipped, order = self.transposed
+        part, flipped_part = (
+            Pattern(offsets(whole.counts[rows]), whole.indices[entries] + shift, len(rows)) for whole in (self, flipped)
+        )
+        part.transposed = flipped_part, (order[entries] - entries + np.arange(len(entries))).astype(np.int32)
+        return part, entries
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse:
+    """A sparse matrix. Its values may need gradients, and decide its device and dtype."""
+
+    pattern: Pattern
+    values: Tensor
+
+    @classmethod
+    def from_edges(cls, edge_index: Tensor | np.ndarray, num_nodes: int, weight: Tensor) -> Self:
+        """The matrix whose row i holds the edges into node i."""
+        source, target = edge_arrays(edge_index)
+        if weight.shape != source.shape:
+            raise InputError(f"There are {len(source)} edges, but the edge weights have shape {list(weight.shape)}.")
+        pattern, order = Pattern.of(target, source, (num_nodes, num_nodes))
+        return cls(pattern, weight[torch.from_numpy(order)])
+
+    @classmethod
+    def from_scipy(cls, matrix: sparse.csr_array, device: torch.device | str = "cpu") -> Self:
+        matrix.check_format(full_check=True)
+        values = torch.tensor(matrix.data, dtype=torch.float32, device=device)
+        return cls(Pattern(matrix.indptr, matrix.indices, matrix.shape[1]), values)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pattern.shape
+
+    def to_dense(self) -> Tensor:
+        _, rows, columns = self.pattern.tensors(self.values.device)
+        return self.values.new_zeros(self.shape).index_put((rows, columns), self.values, accumulate=True)
+
+
+class Graph:
+    """One graph without loops, or several as the diagonal blocks of one.
+
+    Attributes:
+        edge_attr: [edges, features], in the order of the adjacency's entries.
+        ptr: Graph g has the nodes from ptr[g] up to ptr[g + 1].
+    """
+
+    def __init__(self, adjacency: Sparse, edge_attr: Tensor | None = None, ptr: np.ndarray | None = None) -> None:
+        self.adjacency = adjacency
+        self.edge_attr = edge_attr
+        self.num_nodes = adjacency.shape[0]
+        self.device = adjacency.values.device
+        self.ptr = np.array([0, self.num_nodes]) if ptr is None else ptr
+        self._operators: dict[Operator, Sparse] = {"sum": adjacency}
+
+    @staticmethod
+    def from_edges(
+        edge_index: np.ndarray,
+        num_nodes: int,
+        weight: np.ndarray | None = None,
+        attr: np.ndarray | None = None,
+        ptr: np.ndarray | None = None,
+        device: torch.device | str = "cpu",
+    ) -> "Graph":
+        source, target = edge_arrays(edge_index)
+        pattern, order = Pattern.of(target, source, (num_nodes, num_nodes))
+        values = np.ones(len(order), np.float32) if weight is None else weight[order]
+        edge_attr = None if attr is None else torch.as_tensor(attr[order], dtype=torch.float32, device=device)
+        return Graph(Sparse(pattern, torch.as_tensor(values, dtype=torch.float32, device=device)), edge_attr, ptr)
+
+    @cached_property
+    def edge_index(self) -> Tensor:
+        _, target, source = self.adjacency.pattern.tensors(self.device)
+        return torch.stack([source, target])
+
+    @cached_property
+    def members(self) -> Pattern:
+        """[graphs, nodes]: which nodes each graph has."""
+        return Pattern(self.ptr, np.arange(self.num_nodes), self.num_nodes)
+
+    @property
+    def batch(self) -> Tensor:
+        """The graph of each node."""
+        return self.members.tensors(self.device)[1]
+
+    def operator(self, kind: Operator) -> Sparse:
+        """`sum` is A and `mean` is D⁻¹A. `loops` is Ã = A + I, `row` is D̃⁻¹Ã and `symmetric` is D̃^-1/2 Ã D̃^-1/2."""
+        if kind not in self._operators:
+            self._operators[kind] = self._build(kind)
+        return self._operators[kind]
+
+    def select(self, graphs: np.ndarray) -> "Selection":
+        return Selection(self, self.ptr[graphs], self.ptr[graphs + 1])
+
+    def keep_edges(self, keep: np.ndarray) -> "Graph":
+        """The graph with only the edges that the mask keeps, to be normalised afresh."""
+        pattern, entries = self.adjacency.pattern, np.flatnonzero(keep)
+        kept = Pattern(offsets(keep)[pattern.indptr], pattern.indices[entries], self.num_nodes)
+        return Graph(Sparse(kept, take(self.adjacency.values, entries)), self._attr_of(entries), self.ptr)
+
+    def induced(self, nodes: np.ndarray) -> "Graph":
+        """The subgraph on these sorted nodes, to be normalised afresh."""
+        pattern = self.adjacency.pattern
+        renamed = np.full(self.num_nodes, -1)
+        renamed[nodes] = np.arange(len(nodes))
+        entries = ranges(pattern.indptr[nodes], pattern.indptr[nodes + 1])
+        inside = renamed[pattern.indices[entries]] >= 0
+        indptr, entries = offsets(inside)[offsets(pattern.counts[nodes])], entries[inside]
+        part = Pattern(indptr, renamed[pattern.indices[entries]], len(nodes))
+        return Graph(Sparse(part, take(self.adjacency.values, entries)), self._attr_of(entries))
+
+    def _attr_of(self, entries: np.ndarray) -> Tensor | None:
+        return None if self.edge_attr is None else take(self.edge_attr, entries)
+
+    def _build(self, kind: Operator) -> Sparse:
+        matrix = self.operator("sum" if kind in ("loops", "mean") else "loops")
+        pattern, values = matrix.pattern, matrix.values.cpu().numpy()
+        if kind == "loops":
+            ends, nodes = pattern.indptr[1:], np.arange(self.num_nodes + 1)
+            values = np.insert(values, ends, 1)
+            pattern = Pattern(pattern.indptr + nodes, np.insert(pattern.indices, ends, nodes[:-1]), self.num_nodes)
+        else:
+            rows = pattern.rows
+            degree = np.bincount(rows, values, self.num_nodes).clip(min=np.finfo(np.float32).tiny)
+            values = values / (np.sqrt(degree[rows] * degree[pattern.indices]) if kind == "symmetric" else degree[rows])
+        return Sparse(pattern, torch.from_numpy(values).to(matrix.values))
+
+
+class Selection(Graph):
+    """A mini-batch of graphs, whose operators are cut from those of the whole set.
+
+    Attributes:
+        nodes: Its nodes' numbers in the whole set.
+    """
+
+    def __init__(self, whole: Graph, starts: np.ndarray, stops: np.ndarray) -> None:
+        pattern, entries = whole.adjacency.pattern.blocks(starts, stops)
+        adjacency = Sparse(pattern, take(whole.adjacency.values, entries))
+        super().__init__(adjacency, whole._attr_of(entries), offsets(stops - starts))
+        self.nodes = ranges(starts, stops)
+        self._whole, self._ranges = whole, (starts, stops)
+
+    def _build(self, kind: Operator) -> Sparse:
+        matrix = self._whole.operator(kind)
+        pattern, entries = matrix.pattern.blocks(*self._ranges)
+        return Sparse(pattern, take(matrix.values, entries))
+
+
+def edge_arrays(edge_index: Tensor | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    edges = edge_index.detach().cpu().numpy() if isinstance(edge_index, Tensor) else np.asarray(edge_index)
+    if edges.ndim != 2 or len(edges) != 2:
+        raise InputError(f"edge_index must have shape [2, edges], and it has {list(edges.shape)}.")
+    return edges[0], edges[1]
+
+
+def offsets(counts: np.ndarray) -> np.ndarray:
+    """0, then the running total."""
+    total = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=total[1:])
+    return total
+
+
+def ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Every `range(start, stop)`, joined."""
+    begins = offsets(stops - starts)
+    return np.arange(begins[-1]) + np.repeat(starts - begins[:-1], stops - starts)
+
+
+def take(tensor: Tensor, rows: np.ndarray) -> Tensor:
+    return tensor.index_select(0, torch.from_numpy(rows).to(tensor.device))

@@ -1,0 +1,150 @@
+"""Bias, activation and dropout in one pass. The other kernels end in the same bias and activation."""
+
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.nn import functional
+
+from unsmooth.kernels.launch import Kernel, array, empty, fused, inline, parts_for
+from unsmooth.kernels.simd import (
+    HASH_ROUNDS,
+    HASH_START,
+    STRIP,
+    expm1,
+    full,
+    if_positive,
+    load,
+    maximum,
+    ramp,
+    store,
+    survival,
+)
+
+Activation = Literal["none", "relu", "elu"]
+NONE, RELU, ELU = range(3)
+CODES = {"none": NONE, "relu": RELU, "elu": ELU}
+_NO_BIAS = np.zeros((1, 0), np.float32)  # Loads past the end of a row give zeros.
+
+
+def activate(x: Tensor, bias: Tensor | None = None, activation: Activation = "none", dropout: float = 0.0) -> Tensor:
+    """dropout(activation(x + bias)) for x [rows, width]. No mask is stored: the backward pass hashes it again."""
+    if bias is None and activation == "none" and not dropout:
+        return x
+    if not fused(x, bias):
+        return activate_reference(x, bias, activation, dropout)
+    return _Activate.apply(x, bias, CODES[activation], draw_key(dropout), float(dropout))
+
+
+def activate_reference(
+    x: Tensor, bias: Tensor | None = None, activation: Activation = "none", dropout: float = 0.0
+) -> Tensor:
+    """The twin. On the CPU it draws the kernel's mask, and elsewhere the device's own, which is faster there."""
+    x = x if bias is None else x + bias
+    x = x if activation == "none" else getattr(functional, activation)(x)
+    if not dropout or not x.is_cpu or torch.compiler.is_compiling():
+        return functional.dropout(x, dropout)
+    bits = (torch.arange(x.numel()).view(x.shape) * HASH_START ^ draw_key(dropout)) & 0xFFFFFFFF
+    for shift, multiplier in HASH_ROUNDS:
+        bits = (bits ^ (bits >> shift)) * multiplier & 0xFFFFFFFF
+    return x * (bits >= int(dropout * 2**32)) / (1 - dropout)
+
+
+def draw_key(dropout: float) -> int:
+    """A mask's key comes from PyTorch's generator, so seeding and recomputation work as they do for its own dropout."""
+    if not 0 <= dropout < 1:
+        raise ValueError(f"dropout must be at least 0 and below 1, not {dropout}")
+    return int(torch.randint(2**32, (), device="cpu")) if dropout else 0
+
+
+def bias_row(bias: Tensor | None) -> np.ndarray:
+    return _NO_BIAS if bias is None else array(bias)[None]
+
+
+def activation_backward(
+    grad: Tensor, out: Tensor | None, code: int, has_bias: bool, key: int = 0, rate: float = 0.0
+) -> tuple[Tensor, Tensor | None]:
+    """The gradients before the activation, and of the bias. The slope is read off `out`, which `none` does not need."""
+    if code == NONE and not has_bias and not rate:
+        return grad, None
+    parts = parts_for(len(grad))
+    inner, sums, incoming = empty(*grad.shape), empty(parts, grad.shape[1]), array(grad)
+    outputs = incoming if out is None else array(out)
+    _activate_backward(parts, grad.numel(), incoming, outputs, code, key, rate, inner.numpy(), sums.numpy())
+    return inner, sums.sum(0) if has_bias else None
+
+
+class _Activate(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, bias: Tensor | None, code: int, key: int, rate: float) -> Tensor:
+        out = empty(*x.shape)
+        _activate(len(x), x.numel(), array(x), bias_row(bias), code, key, rate, out.numpy())
+        ctx.save_for_backward(out if code else None)
+        ctx.settings = code, bias is not None, key, rate
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        return *activation_backward(grad, ctx.saved_tensors[0], *ctx.settings), None, None, None
+
+
+@inline
+def activated(x: Any, code: int) -> Any:
+    if code == RELU:
+        return maximum(x, 0.0)
+    if code == ELU:
+        return if_positive(x, x, expm1(x))
+    return x
+
+
+@inline
+def activate_rows(
+    x: np.ndarray, bias: np.ndarray, code: int, key: int, rate: float, first_row: int, out: np.ndarray
+) -> None:
+    """`x` is a slice that starts at `first_row` of the matrix by which the mask is indexed."""
+    rows, width = x.shape
+    for column in range(0, width, STRIP):
+        shift = load(bias, 0, column, STRIP)
+        for row in range(rows):
+            value = activated(load(x, row, column, STRIP) + shift, code)
+            if rate:
+                value *= survival(key, rate, (first_row + row) * width + column, ramp())
+            store(out, row, column, value)
+
+
+@Kernel
+def _activate(
+    start: int, stop: int, x: np.ndarray, bias: np.ndarray, code: int, key: int, rate: float, out: np.ndarray
+) -> None:
+    activate_rows(x[start:stop], bias, code, key, rate, start, out[start:stop])
+
+
+@Kernel
+def _activate_backward(
+    first_part: int,
+    last_part: int,
+    grad: np.ndarray,
+    out: np.ndarray,
+    code: int,
+    key: int,
+    rate: float,
+    inner: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    (rows, width), parts = grad.shape, len(sums)
+    for part in range(first_part, last_part):
+        for column in range(0, width, STRIP):
+            column_sum = full(0, STRIP)
+            for row in range(rows * part // parts, rows * (part + 1) // parts):
+                value = load(grad, row, column, STRIP)
+                if code != NONE:
+                    y = load(out, row, column, STRIP)
+                    value *= if_positive(y, 1.0, y * (1 - rate) + 1.0 if code == ELU else full(0, STRIP))
+                if rate:
+                    value *= survival(key, rate, row * width + column, ramp())
+                store(inner, row, column, value)
+                column_sum += value
+            store(sums, part, column, column_sum)

@@ -1,0 +1,218 @@
+"""TGCL's sum over negatives, from tiles of exp(U Uᵀ / τ) that are used and discarded.
+
+    S_i = Σ γ_ik exp(u_i · u_k / τ)        γ_ik = 1 + (d_i + d_k − 2 c_ik) / n
+
+k runs over the chosen nodes of i's graph, except i and its neighbours. Common neighbours c are counted inside the
+tile, because A² is nearly dense around a hub. Neighbours are masked there too: subtracting them afterwards would
+lose all precision at small τ. When every node is chosen the tiles are symmetric, and only the upper half is made.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.utils.checkpoint import checkpoint
+
+from unsmooth.graph import Pattern, Sparse, ranges
+from unsmooth.kernels.aggregate import aggregate_reference, check_rows
+from unsmooth.kernels.launch import Kernel, array, fused, inline
+from unsmooth.kernels.linear import product
+from unsmooth.kernels.simd import STRIP, exp, full, if_positive, load, ramp, store, total
+
+_ROWS, _COLUMNS = 96, 512
+_BUDGET = 2**24  # Elements in the kernel's partial sums, or in one tile of the twin.
+
+
+def negative_sum(
+    neighbours: Pattern, ptr: np.ndarray, u: Tensor, tau: float, topology: bool, chosen: np.ndarray | None = None
+) -> Tensor:
+    """S for unit rows `u`, with γ = 1 unless `topology`.
+
+    Args:
+        neighbours: Symmetric, sorted, and without loops or repeats.
+        ptr: Where each graph's nodes start.
+        chosen: The sorted nodes that serve as negatives, or None for all.
+    """
+    check_rows(u, neighbours.shape[0])
+    if not fused(u):
+        return negative_sum_reference(neighbours, ptr, u, tau, topology, chosen)
+    v = u if chosen is None else u[torch.from_numpy(chosen)]
+    return _NegativeSum.apply(u, v / tau, _layout(neighbours, ptr, topology, chosen))
+
+
+def negative_sum_reference(
+    neighbours: Pattern, ptr: np.ndarray, u: Tensor, tau: float, topology: bool, chosen: np.ndarray | None = None
+) -> Tensor:
+    nodes, sizes = np.arange(len(u)), np.diff(ptr)
+    graph = torch.as_tensor(np.repeat(np.arange(len(sizes)), sizes), device=u.device)
+    size, degree = torch.as_tensor(sizes).to(u)[graph], torch.as_tensor(neighbours.counts).to(u)
+    adjacency = Sparse(neighbours, u.new_ones(len(neighbours.indices)))
+
+    def tile_sum(u: Tensor, columns: np.ndarray) -> Tensor:
+        k = torch.as_tensor(columns, device=u.device)
+        adjacent = Sparse(_columns_of(neighbours, columns), u.new_ones(neighbours.counts[columns].sum())).to_dense()
+        negative = (adjacent == 0) & (graph[:, None] == graph[k])
+        negative[k, torch.arange(len(k))] = False
+        hamming = degree[:, None] + degree[k] - 2 * aggregate_reference(adjacency, adjacent) if topology else 0
+        return ((u @ u[k].T / tau).exp() * (negative * (1 + hamming / size[:, None]))).sum(1)
+
+    chosen = nodes if chosen is None else chosen
+    tiles = np.array_split(chosen, max(1, min(len(chosen), -(-len(chosen) * len(u) // _BUDGET))))
+    sums = u.new_zeros(len(u))
+    for columns in tiles:
+        sums = sums + checkpoint(tile_sum, u, columns, use_reentrant=False)
+    return sums
+
+
+def common_neighbours(neighbours: Pattern) -> np.ndarray:
+    """For each edge, how many neighbours its ends share."""
+    counts = np.zeros(len(neighbours.indices), np.int32)
+    _count_common(neighbours.shape[0], len(counts), neighbours.indptr, neighbours.indices, counts)
+    return counts
+
+
+def _columns_of(neighbours: Pattern, chosen: np.ndarray) -> Pattern:
+    """A[:, chosen], which by symmetry is the transpose of those rows."""
+    entries = ranges(neighbours.indptr[chosen], neighbours.indptr[chosen + 1])
+    indptr = np.concatenate([[0], np.cumsum(neighbours.counts[chosen])])
+    return Pattern(indptr, neighbours.indices[entries], neighbours.shape[0]).transposed[0]
+
+
+def _layout(neighbours: Pattern, ptr: np.ndarray, topology: bool, chosen: np.ndarray | None) -> tuple[Any, ...]:
+    """The kernel's view of the graph. A panel is a block of one graph's rows, with that graph's columns."""
+    sizes, symmetric = np.diff(ptr), chosen is None
+    blocks = -(-sizes // _ROWS)
+    graph = np.repeat(np.arange(len(sizes)), blocks)
+    first = ptr[graph] + ranges(np.zeros_like(blocks), blocks) * _ROWS
+    reach = neighbours if chosen is None else _columns_of(neighbours, chosen)
+    chosen = np.arange(ptr[-1]) if chosen is None else chosen
+    column_ptr, column_of = np.searchsorted(chosen, ptr), np.full(ptr[-1], -1)
+    column_of[chosen] = np.arange(len(chosen))
+    rows = first, np.minimum(first + _ROWS, ptr[graph + 1])
+    panels = np.stack([*rows, first if symmetric else column_ptr[graph], column_ptr[graph + 1]], 1).astype(np.int64)
+    scales = (topology / sizes[graph]).astype(np.float32)
+    degrees = neighbours.counts[chosen].astype(np.float32)[None]
+    patterns = neighbours.indptr, neighbours.indices, reach.indptr, reach.indices
+    return panels, scales, symmetric, degrees, column_of, *patterns
+
+
+class _NegativeSum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, u: Tensor, v: Tensor, layout: tuple[Any, ...]) -> Tensor:
+        ctx.save_for_backward(u, v)
+        ctx.layout = layout
+        by_row, by_column = _over_tiles(layout, u, v, None)
+        return by_row[0] + by_column[0] if layout[2] else by_row[0]
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        u, v = ctx.saved_tensors
+        return *_over_tiles(ctx.layout, u, v, grad), None
+
+
+def _over_tiles(layout: tuple[Any, ...], u: Tensor, v: Tensor, grad: Tensor | None) -> tuple[Tensor, Tensor]:
+    """The tiles' row and column sums or, given the gradient of S, the gradients of u and v."""
+    panels = layout[0]
+    work = int((panels[:, 3] - panels[:, 2]).sum()) * _ROWS
+    parts = 1 << (max(1, min(32, work // 2**18, _BUDGET // max(v.numel(), 1))).bit_length() - 1)
+    by_row = u.new_zeros((1, len(u)) if grad is None else u.shape)
+    by_column = u.new_zeros((parts, 1, len(v)) if grad is None else (parts, *v.shape))
+    incoming = np.zeros((1, 0), np.float32) if grad is None else array(grad)[None]
+    _tiles(parts, work, *layout, array(u), array(v), array(v.T), incoming, by_row.numpy(), by_column.numpy())
+    return by_row, by_column.sum(0)
+
+
+@inline
+def _first_at_least(indices: np.ndarray, start: int, stop: int, value: int) -> int:
+    while start < stop:
+        middle = (start + stop) >> 1
+        if indices[middle] < value:
+            start = middle + 1
+        else:
+            stop = middle
+    return start
+
+
+@inline
+def _mark(indptr: np.ndarray, indices: np.ndarray, node: int, left: int, right: int, step: float, marks: Any) -> None:
+    """Add `step` to the marks of the node's neighbours among the columns from `left` up to `right`."""
+    start, stop = np.int64(indptr[node]), np.int64(indptr[node + 1])
+    start = _first_at_least(indices, start, stop, left)
+    for entry in range(np.uint64(start), np.uint64(_first_at_least(indices, start, stop, right))):
+        marks[0, np.uint64(indices[entry] - left)] += np.float32(step)
+
+
+@Kernel
+def _tiles(
+    first_part: int,
+    last_part: int,
+    panels: np.ndarray,
+    scales: np.ndarray,
+    symmetric: bool,
+    degrees: np.ndarray,
+    column_of: np.ndarray,
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    reach_indptr: np.ndarray,
+    reach_indices: np.ndarray,
+    u: np.ndarray,
+    v: np.ndarray,
+    transposed: np.ndarray,
+    grad: np.ndarray,
+    by_row: np.ndarray,
+    by_column: np.ndarray,
+) -> None:
+    buffer = np.zeros((_ROWS, _COLUMNS + 16), np.float32)  # The margin keeps its rows off one cache set.
+    marks = np.zeros((1, _COLUMNS), np.float32)  # Minus the common neighbours of a negative, or above 0 for any other.
+    excluded, backward = 1e30, grad.size > 0
+    for part in range(first_part, last_part):
+        sums = by_column[part]
+        for panel in range(part, len(panels), len(by_column)):
+            top, bottom, scale = panels[panel, 0], panels[panel, 1], scales[panel]
+            for left in range(panels[panel, 2], panels[panel, 3], _COLUMNS):
+                right = min(left + _COLUMNS, panels[panel, 3])
+                tile = buffer[: bottom - top, : right - left]
+                product(u[top:bottom], transposed[:, left:right], tile, False)
+                for row in range(top, bottom):
+                    if scale:
+                        for edge in range(indptr[row], indptr[row + 1]):
+                            _mark(reach_indptr, reach_indices, np.int64(indices[edge]), left, right, -1.0, marks)
+                    _mark(reach_indptr, reach_indices, row, left, right, excluded, marks)
+                    if left <= column_of[row] < right:  # The node itself and, if symmetric, the lower half.
+                        for column in range(left if symmetric else column_of[row], column_of[row] + 1):
+                            marks[0, column - left] = excluded
+                    base, row_sum = 1 + scale * (indptr[row + 1] - indptr[row]), full(0, STRIP)
+                    for column in range(0, right - left, STRIP):
+                        mark, at = load(marks, 0, column, STRIP), left + column
+                        store(marks, 0, column, full(0, STRIP))
+                        gamma = base + scale * (load(degrees, 0, at, STRIP) + mark + mark)
+                        term = if_positive(mark, 0.0, gamma * exp(load(tile, row - top, column, STRIP)))
+                        term = if_positive(right - at - ramp(), term, 0.0)
+                        if backward:
+                            mirrored = load(grad, 0, at, STRIP) if symmetric else full(0, STRIP)
+                            store(tile, row - top, column, term * (grad[0, row] + mirrored))
+                        else:
+                            row_sum += term
+                            store(sums, 0, at, load(sums, 0, at, STRIP) + term)
+                    if not backward:
+                        by_row[0, row] += total(row_sum)
+                if backward:
+                    product(tile, v[left:right], by_row[top:bottom], True)
+                    product(tile.T, u[top:bottom], sums[left:right], True)
+
+
+@Kernel
+def _count_common(start: int, stop: int, indptr: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
+    """Look up the shorter list in the longer, so that a hub costs a logarithm per edge."""
+    for row in range(start, stop):
+        for edge in range(indptr[row], indptr[row + 1]):
+            few, many = row, np.int64(indices[edge])
+            if indptr[few + 1] - indptr[few] > indptr[many + 1] - indptr[many]:
+                few, many = many, few
+            found, end = np.int64(indptr[many]), np.int64(indptr[many + 1])
+            for entry in range(indptr[few], indptr[few + 1]):
+                found = _first_at_least(indices, found, end, np.int64(indices[entry]))
+                counts[edge] += found < end and indices[found] == indices[entry]

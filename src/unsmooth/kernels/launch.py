@@ -1,0 +1,136 @@
+"""Compiling, caching and threading of kernels, and the choice between a kernel and its twin."""
+
+import hashlib
+import os
+import sys
+import tempfile
+import types
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import platformdirs
+import torch
+from torch import Tensor
+
+_WORK_FOR_THREADS = 2**15  # Elements. Below it, waking the threads costs more than they save.
+_reference = ContextVar("reference", default=False)
+
+
+@contextmanager
+def reference(on: bool = True) -> Iterator[None]:
+    """Run the PyTorch twins, also where the fused kernels could."""
+    token = _reference.set(on)
+    try:
+        yield
+    finally:
+        _reference.reset(token)
+
+
+def fused(*tensors: Tensor | None) -> bool:
+    """Whether the kernels serve these tensors. Other devices, other dtypes and `torch.compile` get the twins."""
+    if torch.compiler.is_compiling() or _reference.get():
+        return False
+    return all(tensor is None or (tensor.is_cpu and tensor.dtype == torch.float32) for tensor in tensors)
+
+
+def array(tensor: Tensor) -> np.ndarray:
+    """A contiguous view or copy. Incoming gradients, for one, may have stride 0."""
+    return tensor.contiguous().numpy(force=True)
+
+
+def empty(*shape: int) -> Tensor:
+    """Memory for a kernel to fill, whatever the default dtype and device are."""
+    return torch.empty(shape, dtype=torch.float32, device="cpu")
+
+
+def parts_for(rows: int) -> int:
+    """Into how many partial sums a reduction over rows is cut. No thread count enters, so none changes a result."""
+    return min(64, 1 << (max(rows // 128, 1).bit_length() - 1))
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile a small piece of a kernel. It cannot allocate, and in return it counts no references."""
+    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, error_model="numpy", _nrt=False)
+
+
+class Kernel:
+    """A function `(start, stop, *args)` over a range, compiled on first use and run on PyTorch's threads."""
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        self._function = function
+
+    def __call__(self, count: int, work: int, *args: Any) -> None:
+        """Cover `range(count)`. `work` is roughly how many elements that touches."""
+        threads = min(torch.get_num_threads(), count, numba.config.NUMBA_NUM_THREADS)
+        if threads > 1 and work >= _WORK_FOR_THREADS and _shares_threads_with_torch():
+            numba.set_num_threads(threads)
+            self._threaded(threads, count, *args)
+        else:
+            self._serial(0, count, *args)
+
+    @cached_property
+    def _serial(self) -> Any:
+        return _compile(self._function)
+
+    @cached_property
+    def _threaded(self) -> Any:
+        # Numba cannot cache a closure, so each kernel gets its own copy of the launcher, with the body as a global.
+        launcher = types.FunctionType(_over_threads.__code__, {**globals(), "_body": self._serial})
+        launcher.__qualname__ = f"{self._function.__name__}_threaded"
+        return _compile(launcher, parallel=True)
+
+
+_body: Any
+
+
+def _over_threads(threads: int, count: int, *args: Any) -> None:
+    for thread in numba.prange(threads):
+        index = np.int64(thread)
+        _body(count * index // threads, count * (index + 1) // threads, *args)  # noqa: F821
+
+
+@cache
+def _shares_threads_with_torch() -> bool:
+    """Only OpenMP on Linux does. Numba's fallback is slower than one thread, and on macOS two OpenMPs can crash."""
+    if sys.platform != "linux":
+        return False
+    threads = torch.get_num_threads()
+    numba.get_num_threads()  # This starts Numba's pool, which resets PyTorch's count.
+    torch.set_num_threads(threads)
+    return numba.threading_layer() in ("omp", "tbb")
+
+
+def _compile(function: Callable[..., None], parallel: bool = False) -> Any:
+    folder = _cache_folder()
+    if not (folder and any(folder.glob(f"*/*.{function.__qualname__}-*.nbi"))):
+        _announce(folder)
+    default, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        return numba.njit(function, cache=bool(folder), parallel=parallel, nogil=True, error_model="numpy")
+    finally:
+        numba.config.CACHE_DIR = default
+
+
+@cache
+def _announce(folder: Path | None) -> None:
+    kept = "This happens once." if folder else "Set UNSMOOTH_CACHE to a writable folder to keep them."
+    print(f"Compiling kernels for this processor, which takes some seconds. {kept}", file=sys.stderr)
+
+
+@cache
+def _cache_folder() -> Path | None:
+    """Named after all the kernels' source, because Numba does not notice a change to a callee in another file."""
+    sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+    root = Path(os.environ.get("UNSMOOTH_CACHE") or platformdirs.user_cache_path("unsmooth"))
+    folder = root / "kernels" / hashlib.sha256(sources + __file__.encode()).hexdigest()[:16]
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+        return folder
+    return None

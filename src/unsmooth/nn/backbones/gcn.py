@@ -1,0 +1,52 @@
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from unsmooth.fields import setting
+from unsmooth.graph import Graph, Operator, Sparse
+from unsmooth.kernels.activation import Activation, activate
+from unsmooth.kernels.aggregate import aggregate
+from unsmooth.nn.architecture import Site
+from unsmooth.nn.backbones.base import Backbone
+from unsmooth.nn.dense import Dense
+
+
+@dataclass(frozen=True, kw_only=True)
+class GCN(Backbone):
+    """Graph convolution: H' = Â H W + b."""
+
+    name = "gcn"
+    source = "Kipf and Welling 2017"
+
+    normalization: Literal["symmetric", "row"] = setting("symmetric", "Â is D̃^-1/2 (A + I) D̃^-1/2, or D̃⁻¹ (A + I).")
+
+    def conv(self, site: Site) -> nn.Module:
+        return Convolution(site, self.normalization)
+
+    def propagation(self, dropout: float) -> nn.Module:
+        return Propagation(self.normalization, dropout)
+
+
+class Convolution(nn.Module):
+    def __init__(self, site: Site, operator: Operator) -> None:
+        super().__init__()
+        self.operator = operator
+        self.dense = Dense(site.inputs, site.outputs, site.architecture.dropout, site.architecture.gain, bias=False)
+        self.bias = nn.Parameter(torch.zeros(site.outputs))
+
+    def forward(self, x: Tensor | Sparse, graph: Graph, activation: Activation) -> Tensor:
+        return aggregate(graph.operator(self.operator), self.dense(x), self.bias, activation)
+
+
+class Propagation(nn.Module):
+    """H' = Â H."""
+
+    def __init__(self, operator: Operator, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.operator, self.dropout = operator, dropout
+
+    def forward(self, x: Tensor, graph: Graph, activation: Activation) -> Tensor:
+        x = activate(x, dropout=self.dropout if self.training else 0.0)
+        return aggregate(graph.operator(self.operator), x, None, activation)

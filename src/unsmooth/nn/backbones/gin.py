@@ -1,0 +1,53 @@
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from unsmooth.graph import Graph, Pattern, Sparse
+from unsmooth.kernels.activation import Activation, activate
+from unsmooth.kernels.aggregate import aggregate
+from unsmooth.nn.architecture import Site
+from unsmooth.nn.backbones.base import Backbone
+from unsmooth.nn.dense import Dense
+
+
+@dataclass(frozen=True, kw_only=True)
+class GIN(Backbone):
+    """Graph isomorphism network: h_i' = MLP((1 + ε) h_i + Σ_j m_ij), with bond features where there are any.
+
+    m_ij is h_j, or ReLU(h_j + W e_ij + b) with edge features (Hu et al. 2020). An encoder runs first, so that the
+    sum is over hidden states.
+    """
+
+    name = "gin"
+    source = "Xu et al. 2019"
+    defaults = {"encoder": "linear"}
+
+    def conv(self, site: Site) -> nn.Module:
+        return SumThenMLP(site)
+
+    def floats_per_node(self, width: int) -> float:
+        return 4 * width
+
+    def floats_per_edge(self, width: int, edge_features: int) -> float:
+        return width if edge_features else 0
+
+
+class SumThenMLP(nn.Module):
+    def __init__(self, site: Site) -> None:
+        super().__init__()
+        shape = site.architecture
+        self.epsilon = nn.Parameter(torch.zeros(()))
+        self.edges = Dense(site.edge_features, site.inputs) if site.edge_features else None
+        self.first = Dense(site.inputs, shape.width, shape.dropout, shape.gain)
+        self.second = Dense(shape.width, site.outputs, 0.0, shape.gain)
+
+    def forward(self, x: Tensor | Sparse, graph: Graph, activation: Activation) -> Tensor:
+        x = x.to_dense() if isinstance(x, Sparse) else x
+        matrix, messages = graph.operator("sum"), x
+        if self.edges is not None:
+            messages = activate(x.index_select(0, graph.edge_index[0]) + self.edges(graph.edge_attr), None, "relu")
+            matrix = Sparse(Pattern(matrix.pattern.indptr, np.arange(len(messages)), len(messages)), matrix.values)
+        total = torch.addcmul(aggregate(matrix, messages), x, 1 + self.epsilon)
+        return self.second(self.first(total, "relu"), activation)

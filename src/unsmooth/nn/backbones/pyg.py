@@ -1,0 +1,77 @@
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from torch import Tensor, nn
+
+from unsmooth.errors import InputError, unknown
+from unsmooth.graph import Graph, Sparse
+from unsmooth.kernels.activation import Activation, activate
+from unsmooth.nn.architecture import Site
+from unsmooth.nn.backbones.base import Backbone
+
+PREFIX = "pyg:"
+Factory = Callable[[int, int], nn.Module]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PyG(Backbone):
+    """Any PyG convolution, built by `factory(in_channels, out_channels)` and called as `conv(x, edge_index)`.
+
+    Edge weights and edge features are passed to a convolution that asks for them (the latter by its `edge_dim`).
+    """
+
+    name = "pyg"
+    source = "Fey and Lenssen 2019"
+
+    factory: Factory
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        """`pyg:SAGEConv`, say."""
+        from torch_geometric.nn import conv
+
+        if (wanted := name.removeprefix(PREFIX)) not in conv.__all__:
+            raise unknown("PyG convolution", wanted, conv.__all__)
+        return cls(factory=getattr(conv, wanted))
+
+    @property
+    def label(self) -> str:
+        """A name that `named` can open again if this is one of PyG's classes, else one that only describes it."""
+        factory: Any = self.factory
+        if inspect.isclass(factory) and factory.__module__.startswith("torch_geometric.nn.conv"):
+            return PREFIX + factory.__name__
+        return "custom:" + getattr(getattr(factory, "func", factory), "__name__", type(factory).__name__)
+
+    def conv(self, site: Site) -> nn.Module:
+        try:
+            return Adapter(self.factory(site.inputs, site.outputs), site)
+        except TypeError as error:
+            raise InputError(
+                f"The backbone {self.label} cannot be built from (in_channels, out_channels): {error}. "
+                "From Python, pass a function of those two that returns the convolution."
+            ) from error
+
+    def floats_per_edge(self, width: int, edge_features: int) -> float:
+        return 2 * width
+
+
+class Adapter(nn.Module):
+    def __init__(self, conv: nn.Module, site: Site) -> None:
+        super().__init__()
+        self.conv, self.dropout, self.outputs = conv, site.architecture.dropout, site.outputs
+        self.takes_weights = "edge_weight" in inspect.signature(conv.forward).parameters
+
+    def forward(self, x: Tensor | Sparse, graph: Graph, activation: Activation) -> Tensor:
+        x = activate(x.to_dense() if isinstance(x, Sparse) else x, dropout=self.dropout if self.training else 0.0)
+        extra: dict[str, Any] = {"edge_weight": graph.adjacency.values} if self.takes_weights else {}
+        if getattr(self.conv, "edge_dim", None):
+            extra["edge_attr"] = graph.edge_attr
+        out = self.conv(x, graph.edge_index, **extra)
+        if out.shape[1] != self.outputs:
+            raise InputError(
+                f"The backbone was asked for {self.outputs} channels and gave {out.shape[1]}. "
+                "With several heads, divide out_channels among them or pass concat=False."
+            )
+        return activate(out, None, activation)

@@ -1,0 +1,55 @@
+"""From the layers' states to predictions, which always carry a head axis."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from unsmooth.graph import Graph
+from unsmooth.nn.architecture import Site
+from unsmooth.nn.dense import Dense
+from unsmooth.nn.pooling import Pooling
+
+
+class Scope(NamedTuple):
+    """What a forward pass is about: its graph and, at node level, the rows that are scored (None for all)."""
+
+    graph: Graph
+    rows: Tensor | None
+
+
+class Readout(nn.Module):
+    """The stack hands over its states a few layers at a time, so that it never has to hold them all."""
+
+    def __init__(self, site: Site, pooled_width: int | None = None) -> None:
+        super().__init__()
+        self.width, kind = site.architecture.width, site.architecture.pooling
+        self.pooling = Pooling(kind, pooled_width or site.inputs) if site.level == "graph" else None
+
+    def scored(self, state: Tensor, scope: Scope) -> Tensor:
+        """A state's rows for the scored nodes, or pooled for each graph."""
+        if self.pooling is not None:
+            return self.pooling(state, scope.graph)
+        return state if scope.rows is None else state.index_select(0, scope.rows)
+
+    def read(self, first: int, states: Sequence[Tensor], scope: Scope) -> Tensor | None:
+        """What must be kept of the states of layers `first`, `first + 1`, ..., counted from 0."""
+        return None
+
+    def forward(self, parts: list[Tensor], initial: Tensor, last: Tensor, scope: Scope) -> Tensor:
+        """[heads, rows, outputs], from all that `read` kept, the encoder's output and the last state."""
+        raise NotImplementedError
+
+
+class LastState(Readout):
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self.head = output_map(site)
+
+    def forward(self, parts: list[Tensor], initial: Tensor, last: Tensor, scope: Scope) -> Tensor:
+        return self.head(self.scored(last, scope))[None]
+
+
+def output_map(site: Site) -> nn.Module:
+    shape = site.architecture
+    return nn.Identity() if shape.head == "none" else Dense(site.inputs, site.outputs, shape.dropout)

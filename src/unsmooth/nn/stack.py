@@ -1,0 +1,126 @@
+"""The one stack of layers that every method shares."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from unsmooth.graph import Graph, Sparse
+from unsmooth.kernels.activation import Activation, activate
+from unsmooth.nn.architecture import Site
+from unsmooth.nn.dense import Dense
+from unsmooth.nn.readout import Readout, Scope
+
+_INFERENCE_FLOATS = 2**23  # Without gradients, the readout gets as many states at a time as fit in this.
+
+
+class Output(NamedTuple):
+    logits: Tensor  # [heads, rows, outputs]
+    last: Tensor  # The last layer's state, for all nodes.
+
+
+class Encoder(nn.Module):
+    def __init__(self, site: Site) -> None:
+        super().__init__()
+        shape = site.architecture
+        widths = [site.inputs, *{"none": [], "mlp": [shape.width, site.outputs]}.get(shape.encoder, [site.outputs])]
+        self.maps = nn.ModuleList(Dense(inputs, outputs, shape.dropout) for inputs, outputs in pairwise(widths))
+        self.activations = "none" if shape.encoder == "linear" else shape.activation, "none"
+        self.outputs = widths[-1]
+
+    def forward(self, x: Tensor | Sparse) -> Any:
+        for dense, activation in zip(self.maps, self.activations, strict=False):
+            x = dense(x, activation)
+        return x
+
+
+class Layer(nn.Module):
+    """skip(activation(norm(transform(mix(conv(h))))), h). The activation joins the last kernel before it, if any."""
+
+    def __init__(
+        self,
+        conv: nn.Module,
+        activation: Activation,
+        mixes: Sequence[nn.Module] = (),
+        transform: nn.Module | None = None,
+        norm: nn.Module | None = None,
+        skip: nn.Module | None = None,
+    ) -> None:
+        super().__init__()
+        self.conv, self.activation = conv, activation
+        self.mixes, self.transform, self.norm, self.skip = nn.ModuleList(mixes), transform, norm, skip
+
+    def forward(self, h: Any, initial: Any, graph: Graph) -> Tensor:
+        early: Activation = self.activation if self.norm is None else "none"
+        out = self.conv(h, graph, early if self.transform is None else "none")
+        for mix in self.mixes:
+            out = mix(out, initial)
+        if self.transform is not None:
+            out = self.transform(out, early)
+        if self.norm is not None:
+            out = activate(self.norm(out, graph), None, self.activation)
+        return out if self.skip is None else self.skip(out, h.to_dense() if isinstance(h, Sparse) else h)
+
+
+class Stack(nn.Module):
+    """Encoder, layers and readout.
+
+    Attributes:
+        recompute: Keep only every √depth-th state, and compute the rest again in the backward pass.
+    """
+
+    def __init__(self, encoder: Encoder, layers: Sequence[Layer], readout: Readout) -> None:
+        super().__init__()
+        self.encoder, self.layers, self.readout = encoder, nn.ModuleList(layers), readout
+        self.recompute = False
+
+    def forward(self, x: Tensor | Sparse, graph: Graph, rows: Tensor | None = None) -> Output:
+        layers, scope, parts = list(self.layers), Scope(graph, rows), []
+        state = initial = self.encoder(x)
+        recompute = self.recompute and torch.is_grad_enabled()
+        step = math.isqrt(len(layers)) if recompute else len(layers)
+        if not torch.is_grad_enabled():
+            step = max(1, _INFERENCE_FLOATS // (graph.num_nodes * self.readout.width))
+        for first in range(0, len(layers), step):
+            segment = layers[first : first + step]
+            if recompute and first + step < len(layers):
+                state, part = _recomputed(self._run, segment, first, state, initial, scope)
+            else:
+                state, part = self._run(segment, first, state, initial, scope)
+            parts += [] if part is None else [part]
+        return Output(self.readout(parts, initial, state, scope), state)
+
+    def states(self, initial: Tensor | Sparse, graph: Graph) -> Iterator[Tensor]:
+        """Each layer's state in turn, from the encoder's output."""
+        state: Any = initial
+        for layer in self.layers:
+            yield (state := layer(state, initial, graph))
+
+    def _run(self, layers: list[Any], first: int, state: Any, initial: Any, scope: Scope) -> tuple[Any, Tensor | None]:
+        states = []
+        for layer in layers:
+            states.append(state := layer(state, initial, scope.graph))
+        return state, self.readout.read(first, states, scope)
+
+
+def _recomputed(run: Any, layers: list[Any], *args: Any) -> Any:
+    """`checkpoint` restores the random generator, and with it every dropout mask."""
+    return checkpoint(
+        run, layers, *args, use_reentrant=False, context_fn=lambda: (nullcontext(), _buffers_kept(layers))
+    )
+
+
+@contextmanager
+def _buffers_kept(layers: list[nn.Module]) -> Iterator[None]:
+    """Running statistics must not count a batch twice."""
+    before = [(buffer, buffer.clone()) for layer in layers for buffer in layer.buffers()]
+    try:
+        yield
+    finally:
+        for buffer, value in before:
+            buffer.data.copy_(value)

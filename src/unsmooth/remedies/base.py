@@ -1,0 +1,82 @@
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from torch import Tensor, nn
+
+from unsmooth.data.dataset import Dataset, Task
+from unsmooth.graph import Graph
+from unsmooth.nn.architecture import Component, Site
+from unsmooth.nn.backbones.base import Backbone
+from unsmooth.nn.readout import Readout
+
+EXCLUSIVE_STAGES = "transform", "norm", "skip", "readout", "rewire"
+STAGES = "features", "graph", "mix", *EXCLUSIVE_STAGES, "penalty"
+Penalty = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remedy(Component):
+    """Settings that build parts for some stages of the stack. A remedy takes part in the stages that it overrides.
+
+    Attributes:
+        needs_head: It works on hidden states, so the stack cannot end in the outputs by default.
+        needs_edges: It does nothing on the `mlp` backbone.
+        states_kept: How many more states of the hidden width a layer keeps with it, for the memory estimate.
+    """
+
+    needs_head: ClassVar[bool] = True
+    needs_edges: ClassVar[bool] = False
+    states_kept: ClassVar[float] = 0
+
+    @classmethod
+    def stages(cls) -> list[str]:
+        return [stage for stage in STAGES if getattr(cls, stage) is not getattr(Remedy, stage)]
+
+    def objection(self, task: Task, backbone: Backbone) -> str | None:
+        """Why it does not fit, if it does not."""
+        if "transform" in self.stages() and backbone.name != "gcn":
+            return "it replaces the layer's linear map, which only the gcn backbone allows"
+        return "the mlp backbone reads no edges" if self.needs_edges and backbone.name == "mlp" else None
+
+    def notes(self, data: Dataset, graph: Graph) -> list[str]:
+        """What the user should know about it on this data."""
+        return []
+
+    def features(self, x: Tensor, unknown: Tensor, graph: Graph) -> Tensor:
+        """Once, before training, and only if some cells are unknown."""
+        return x
+
+    def graph(self, graph: Graph) -> Graph:
+        """Before each training step."""
+        return graph
+
+    def mix(self, site: Site) -> nn.Module:
+        """A module `(propagated, initial) -> state`, which runs before a remedy's transform."""
+        raise NotImplementedError
+
+    def transform(self, site: Site) -> nn.Module | None:
+        """A module `(state, activation) -> state` in place of the layer's linear map, or None for no map at all."""
+        raise NotImplementedError
+
+    def norm(self, site: Site) -> nn.Module:
+        """A module `(state, graph) -> state`, which runs before the activation."""
+        raise NotImplementedError
+
+    def skip(self, site: Site) -> nn.Module:
+        """A module `(output, input) -> state`, for the layers whose two widths agree."""
+        raise NotImplementedError
+
+    def readout(self, site: Site) -> Readout:
+        raise NotImplementedError
+
+    def rewire(self, graph: Graph, probabilities: Tensor) -> Graph:
+        """Between two trainings, which repeat while validation improves, at most `rounds()` times."""
+        raise NotImplementedError
+
+    def rounds(self) -> int:
+        return 0
+
+    def penalty(self, graph: Graph) -> Penalty:
+        """A function of the last state, which is added to the loss."""
+        raise NotImplementedError

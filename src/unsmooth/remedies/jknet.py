@@ -1,0 +1,56 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from unsmooth.fields import setting
+from unsmooth.nn.architecture import Site
+from unsmooth.nn.dense import Dense
+from unsmooth.nn.readout import Readout, Scope
+from unsmooth.remedies.base import Remedy
+
+
+@dataclass(frozen=True, kw_only=True)
+class JKNet(Remedy):
+    """Jumping knowledge: one head reads all layers' states.
+
+    They are joined, or reduced to their maximum, or summed with the weights softmax_k(w · BiLSTM(H_1 ... H_K)_k).
+    """
+
+    name = "jknet"
+    source = "Xu et al. 2018"
+    node_defaults = {"dropout": 0.2}
+    states_kept = 1
+
+    mode: Literal["join", "max", "lstm"] = setting("join", "How the layers' states become one.")
+    after_pooling: bool = setting(True, "Graph tasks: pool each layer first. Otherwise combine at each node.")
+
+    def readout(self, site: Site) -> Readout:
+        return Jump(site, self.mode, self.after_pooling or site.level == "node")
+
+
+class Jump(Readout):
+    def __init__(self, site: Site, mode: str, score_first: bool) -> None:
+        width = site.inputs * site.architecture.depth if mode == "join" else site.inputs
+        super().__init__(site, None if score_first else width)
+        self.mode, self.score_first = mode, score_first
+        self.head = Dense(width, site.outputs, site.architecture.dropout)
+        if mode == "lstm":
+            self.lstm = nn.LSTM(width, width, bidirectional=True)
+            self.attention = nn.Linear(2 * width, 1, bias=False)
+
+    def read(self, first: int, states: Sequence[Tensor], scope: Scope) -> Tensor:
+        return torch.stack([self.scored(state, scope) if self.score_first else state for state in states])
+
+    def forward(self, parts: list[Tensor], initial: Tensor, last: Tensor, scope: Scope) -> Tensor:
+        state = self._combine(torch.cat(parts))
+        return self.head(state if self.score_first else self.scored(state, scope))[None]
+
+    def _combine(self, states: Tensor) -> Tensor:
+        if self.mode == "join":
+            return states.transpose(0, 1).flatten(1)
+        if self.mode == "max":
+            return states.amax(0)
+        return (self.attention(self.lstm(states)[0]).softmax(0) * states).sum(0)

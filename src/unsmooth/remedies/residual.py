@@ -1,0 +1,26 @@
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from unsmooth.nn.architecture import Site
+from unsmooth.remedies.base import Remedy
+
+
+@dataclass(frozen=True, kw_only=True)
+class Residual(Remedy):
+    """Add each layer's input to its output, after the activation.
+
+    The first layer has no skip unless its input already has the hidden width.
+    """
+
+    name = "residual"
+    source = "He et al. 2016"
+    states_kept = 1
+
+    def skip(self, site: Site) -> nn.Module:
+        return Add()
+
+
+class Add(nn.Module):
+    def forward(self, out: Tensor, before: Tensor) -> Tensor:
+        return out + before

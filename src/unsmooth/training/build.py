@@ -1,0 +1,46 @@
+"""Put a stack together from its backbone and the remedies' stages."""
+
+from dataclasses import replace
+
+from unsmooth.data.dataset import Task
+from unsmooth.nn.architecture import Site
+from unsmooth.nn.readout import LastState
+from unsmooth.nn.stack import Encoder, Layer, Stack
+from unsmooth.training.settings import Settings
+
+
+def build_stack(settings: Settings, task: Task, features: int, edge_features: int) -> Stack:
+    site = Site(
+        architecture=settings, level=task.level, inputs=features, outputs=settings.width, edge_features=edge_features
+    )
+    headless = settings.head == "none"
+    # Layers without a free linear map keep their width, so without a head the encoder must give the outputs.
+    keeps_width = settings.backbone.weightless or bool(settings.at("transform"))
+    hidden = task.outputs if headless and keeps_width else settings.width
+    encoder = Encoder(replace(site, outputs=hidden))
+    layers, width = [], encoder.outputs
+    for layer in range(1, settings.depth + 1):
+        final = headless and layer == settings.depth
+        outputs = task.outputs if final else hidden
+        layers.append(_layer(settings, replace(site, inputs=width, outputs=outputs, layer=layer, final=final)))
+        width = outputs
+    top = replace(site, inputs=width, outputs=task.outputs)
+    return Stack(encoder, layers, next((r.readout(top) for r in settings.at("readout")), None) or LastState(top))
+
+
+def _layer(settings: Settings, site: Site) -> Layer:
+    transform, linear = None, settings.backbone.weightless
+    if replacing := settings.at("transform"):
+        transform = replacing[0].transform(site)
+        linear = transform is None
+        conv = settings.backbone.propagation(0.0 if linear else settings.dropout)
+    else:
+        conv = settings.backbone.conv(site)
+    return Layer(
+        conv,
+        "none" if linear or site.final else settings.activation,
+        [remedy.mix(site) for remedy in settings.at("mix")],
+        transform,
+        next((remedy.norm(site) for remedy in settings.at("norm") if not site.final), None),
+        next((remedy.skip(site) for remedy in settings.at("skip") if site.inputs == site.outputs), None),
+    )

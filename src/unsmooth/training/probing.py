@@ -1,0 +1,29 @@
+"""The layer measures of our own models."""
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from unsmooth.data.dataset import Dataset, Split
+from unsmooth.measures import gradient_norm, measure_layers
+from unsmooth.nn.readout import Scope
+from unsmooth.training.model import Model
+
+
+def probe_model(model: Model, data: Dataset, split: Split) -> pd.DataFrame:
+    with torch.inference_mode(False), torch.enable_grad():
+        (x, graph), stack = model.inputs(data), model.stacks[-1].eval()
+        initial, scope = stack.encoder(x), Scope(graph, None)
+        states = list(stack.states(initial, graph))
+        part = stack.readout.read(0, states, scope)
+        logits = stack.readout([] if part is None else [part], initial, states[-1], scope)[:, split.train]
+        target = model.objective.encode(data.y[split.train], graph.device)
+        norms = gradient_norm(model.objective.loss(*model.objective.errors(logits, target)), states)
+    symmetric = getattr(model.settings.backbone, "normalization", None) == "symmetric"
+    return measure_layers(states, data, split, gradient_norms=norms, energy="symmetric" if symmetric else "plain")
+
+
+@torch.no_grad()
+def layer_states(model: Model, data: Dataset) -> list[Tensor]:
+    (x, graph), stack = model.inputs(data), model.stacks[-1].eval()
+    return list(stack.states(stack.encoder(x), graph))
