@@ -57,9 +57,18 @@ def test_roles(reader):
         spare=[""] * size,
     )
     assert reader.roles(data) == {
-        **{"source": "from", "target": "to", "id": "id", "label": "target", "note": "free text", "zone": "category"},
+        "source": "from",
+        "target": "to",
+        "id": "id",
+        "label": "target",
+        "note": "free text",
+        "zone": "category",
         **dict.fromkeys(["rank", "customerID", "person"], "identifier"),
-        **{"income": "number", "member": "number", "joined": "date", "unit": "constant", "spare": "empty"},
+        "income": "number",
+        "member": "number",
+        "joined": "date",
+        "unit": "constant",
+        "spare": "empty",
     }
     assert all(name in reader.said for name in ("rank", "customerID", "person", "note", "unit", "spare"))
     np.testing.assert_allclose(data.x[:, 1], standard(np.arange(size)), atol=1e-6)

@@ -72,6 +72,11 @@ def test_new_molecules_need_no_labels(reader, new):
     np.testing.assert_array_equal(data.x, np.vstack([trained.x[3:9], trained.x[:3]]))
 
 
+def test_bounds_in_a_column_of_their_own_are_pointed_out(reader):
+    reader({"m.csv": "Smiles;Standard Relation;Standard Value\nCC;'=';1.5\nCCO;'>';100\nN;;3"}, target="Standard Value")
+    assert "1 row marked as a bound, but fitted as a measurement: line 3" in reader.said
+
+
 def test_two_columns_of_smiles_need_the_option(reader):
     files = {"m.csv": "solute,solvent,y\nCCO,CO,0.5\nCCN,CC,1.5\nCCC,CO,2.5\n"}
     assert "--smiles-column" in reader.refusal(files)

@@ -125,7 +125,7 @@ def test_hostile_files_are_refused(reader, make, mention):
 
 
 def test_a_small_parquet_file_of_one_long_text_is_refused(reader):
-    text = pa.DictionaryArray.from_arrays(np.zeros(10**6, dtype=np.int8), ["a" * 10**7])
+    text = pa.DictionaryArray.from_arrays(np.zeros(10**6, dtype=np.int8), ["a" * 10**6])
     parquet.write_table(pa.table({"smiles": text}), buffer := io.BytesIO(), dictionary_pagesize_limit=10**8)
     assert "GB of memory" in reader.refusal({"m.parquet": buffer.getvalue()})
 

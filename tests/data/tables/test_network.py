@@ -48,7 +48,7 @@ def test_the_id_column_is_the_one_that_the_edges_use(reader):
     assert reader({"nodes.csv": nodes, "edges.csv": "source,target\n2,1\n"}).edge_index.tolist() == [[0, 1], [1, 0]]
     nodes = "id,gene,label\n1,TP53,a\n2,MYC,b\n"
     assert reader({"nodes.csv": nodes, "edges.csv": "source,target\nMYC,TP53\n"}).listing.id_name == "gene"
-    data = reader({"nodes.csv": "size,label\n0.5,a\n1.5,b\n2.5,a\n", "edges.csv": PATH})
+    data = reader({"nodes.csv": "size,label\n0.5,1\n1.5,2\n2.5,1\n", "edges.csv": PATH})
     assert (list(data.listing.ids), data.x.shape) == (["1", "2", "3"], (3, 1))
     assert "counted from 1" in reader.said
 

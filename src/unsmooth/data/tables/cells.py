@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 TEXT = pa.large_string()
-_SCIENTIFIC = r"(-?\d)(?:\.(\d+))?[eE]\+(\d\d)"
+_SCIENTIFIC = r"(-?\d)(?:\.(\d+))?[eE]\+(\d\d?)"
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\x1a\u200b\ufeff]")
 
 

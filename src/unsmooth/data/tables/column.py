@@ -1,5 +1,6 @@
 """One column of a user's table. It remembers where each cell came from, so that any message can name the line."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
@@ -109,4 +110,4 @@ class Column:
 def fold(value: str) -> str:
     """What the spellings of one category have in common: `North`, `north.` and `ＮＯＲＴＨ`, or `2` and `2.0`."""
     folded = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
-    return cells.whole(folded).removesuffix(".") or folded
+    return "0" if re.fullmatch(r"-?0([.,]0+)?(e[+-]\d+)?", folded) else cells.whole(folded).removesuffix(".") or folded

@@ -30,7 +30,7 @@ def id_column(table: Table, ends: pa.Array, reading: Reading, first: bool) -> Co
     if usual and share(usual[0]) > 0.5:
         return usual[0]
     free = table.without(*reading.named(table, (*reading.options.target, *reading.options.use))).columns
-    distinct = [column for column in dict.fromkeys((*free[:20], *free[-1:])) if _mostly_distinct(column)]
+    distinct = [column for column in dict.fromkeys((*free[:20], *free[-1:])) if _could_be_ids(column, table)]
     shares = {column: share(column) for column in (*usual, *distinct)}
     # A saved index comes last: it holds every small whole number, and so matches ids that are not its own.
     best = max(shares, key=lambda c: (shares[c] > 0.5 and not _is_position(c), shares[c]), default=None)
@@ -54,8 +54,9 @@ def id_column(table: Table, ends: pa.Array, reading: Reading, first: bool) -> Co
     return column  # The caller refuses it, with an example from each side.
 
 
-def _mostly_distinct(column: Column) -> bool:
-    return 2 * len(column.values.unique()) > len(column)
+def _could_be_ids(column: Column, table: Table) -> bool:
+    """Some rows may be repeated. Ids usually come first, so the first column has more benefit of the doubt."""
+    return len(column.values.unique()) > (0.5 if column is table.columns[0] else 0.9) * len(column)
 
 
 def _is_position(column: Column) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from unsmooth.data.dataset import Task
-from unsmooth.data.tables import encoders, limits, names, target_choice
+from unsmooth.data.tables import cells, encoders, limits, names, target_choice
 from unsmooth.data.tables.column import Column, fold
 from unsmooth.data.tables.messages import quote, some
 from unsmooth.data.tables.numbers import MISSING
@@ -34,6 +34,9 @@ def read_targets(table: Table, reading: Reading, level: str) -> tuple[Task, np.n
         task, y = _fit(chosen, reading, level, exact)
         fields = asdict(task) | {"targets": list(task.targets), "classes": list(task.classes)}
         reading.encoding |= {"task": fields, "exact_labels": exact}
+        if task.kind == "regression" and (relation := table.find("standard_relation", "relation", "qualifier")):
+            bounds = cells.matches(relation.text, "'?[<>≤≥]=?'?")  # As ChEMBL exports them, beside the number.
+            relation.mention(bounds, "marked as a bound, but fitted as a measurement")
     else:
         fields = reading.saved["task"]
         task = Task(**fields | {"targets": tuple(fields["targets"]), "classes": tuple(fields["classes"])})
