@@ -11,6 +11,7 @@ from unsmooth.cli.inspect import inspect
 from unsmooth.cli.methods import methods
 from unsmooth.cli.predict import predict
 from unsmooth.cli.report import report
+from unsmooth.cli.sweep import sweep
 from unsmooth.cli.train import train
 from unsmooth.errors import InputError, InputWarning
 
@@ -21,7 +22,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-for _position, _command in enumerate((inspect, train, predict, report, methods)):
+for _position, _command in enumerate((inspect, train, sweep, predict, report, methods)):
     app.command(_command, sort_key=_position)
 
 

@@ -1,0 +1,125 @@
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock
+
+from unsmooth.api.arguments import data_and_overrides
+from unsmooth.api.load import load
+from unsmooth.errors import InputError, warn
+from unsmooth.folder import Folder
+from unsmooth.nn.backbones.pyg import Factory
+from unsmooth.progress import shown
+from unsmooth.records import STUDY_FILE, Run, Study, read_run, write_study
+from unsmooth.studies.jobs import Pool
+from unsmooth.studies.sweep import Sweep, grid
+from unsmooth.training.inputs import parse_device
+
+
+def sweep(
+    data: Any = None,
+    *,
+    methods: str | Iterable[str] = ("plain", "dsgnn", "tgcl+residual"),
+    depths: int | str | Iterable[int] = (2, 8, 32),
+    seeds: int | Iterable[int] = 3,
+    backbone: str | Factory | Iterable[str | Factory] = "gcn",
+    missing: str | Iterable[str | None] | None = None,
+    layers: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    device: str | torch.device = "cpu",
+    progress: bool = True,
+    **keywords: Any,
+) -> Sweep:
+    """Train every method at every depth, for several seeds. The result has `runs`, `reused` and a pandas `table`.
+
+    `methods`, `depths`, `backbone` and `missing` each take one value, a list, or text with commas.
+
+    Args:
+        data: Anything that `load` takes or returns.
+        seeds: How many, counted from 0, or the seeds themselves.
+        missing: Such as `"none,rows:0.5,rows:0.9"`.
+        layers: Record row-diff, col-diff and t-SNE maps of each method's deepest model, for the first seed.
+        settings: As for `--set`. Each applies to the methods that have it.
+        workers: The most processes. By default one for each core, as far as memory allows.
+        cluster: In their place, the address of a Dask scheduler.
+        out: A folder for the records and the report. The runs that it already holds are not repeated.
+        progress: Show a bar and notes on standard error.
+        keywords: Settings such as `width`, `epochs` or `lr`, and data options such as `split`.
+    """
+    for name in keywords.keys() & {"method", "depth", "seed"}:
+        raise InputError(f"A sweep takes {name}s, not {name}.")
+    own_device = parse_device(device) if cluster is None else _remote_device(device)
+    with shown(progress), Pool(workers=workers, cluster=cluster, device=own_device) as pool:
+        axes = _listed("methods", methods), _listed("backbone", backbone), _listed("depths", depths), _seeds(seeds)
+        dataset, overrides = data_and_overrides(data, settings, keywords)
+        modes = [None if str(mode).lower() == "none" else mode for mode in _listed("missing", missing)]
+        jobs = grid([load(dataset, missing=mode) for mode in modes], *axes, overrides, layers)
+        if out is None:
+            runs, reused = pool.run(jobs, None)
+            return Sweep(runs=runs, reused=reused)
+        folder = Folder(out)
+        _begin(folder, [job.key(own_device) for job in jobs])
+        runs, reused = pool.run(jobs, folder)
+    return Sweep(runs=runs, reused=reused, report=_finish(folder, runs))
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    if isinstance(values, str):
+        values = [word.strip() for word in values.split(",") if word.strip()]
+    if listed := list(values) if isinstance(values, Iterable) else [values]:
+        return listed
+    raise InputError(f"--{name} is empty. Give one value, or several with commas between them.")
+
+
+def _seeds(seeds: Any) -> list[int]:
+    if isinstance(seeds, Integral) and int(seeds) >= 1:
+        return list(range(int(seeds)))
+    if isinstance(seeds, Iterable) and not isinstance(seeds, str):
+        return _listed("seeds", seeds)
+    raise InputError(f"--seeds is how many seeds to run: a whole number from 1, not {seeds!r}.")
+
+
+def _remote_device(name: str | torch.device) -> torch.device:
+    """The cluster may have a GPU that this machine lacks."""
+    try:
+        return torch.device(name)
+    except (RuntimeError, TypeError):
+        return parse_device(name)
+
+
+def _begin(folder: Folder, keys: list[str]) -> None:
+    from unsmooth.report.page import claim_report  # Matplotlib is slow to import, and needed only here.
+
+    with _alone_in(folder):
+        folder.claim(STUDY_FILE)
+        claim_report(folder)
+        if os.path.lexists(runs := folder.path / "runs") and not (runs.is_dir() and os.access(runs, os.W_OK)):
+            raise InputError(f"{runs} is not a folder that can be written. Move it, or choose another --out.")
+        write_study(folder, "sweep", keys)
+
+
+def _finish(folder: Folder, runs: Sequence[Run]) -> Path | None:
+    """Write the report, if the disk allows. The scores must reach the caller either way."""
+    from unsmooth.report.page import write_report
+
+    if not all(read_run(folder, run.key) for run in runs):
+        return None  # The user has been told why.
+    try:
+        with _alone_in(folder):
+            write_study(folder, "sweep", [run.key for run in runs])  # Another sweep may have begun here since.
+            return write_report(Study(kind="sweep", runs=list(runs)), folder)
+    except OSError as error:
+        warn(f"Cannot write the report into {folder.path}: {error.strerror}. The runs are stored; repeat the command.")
+        return None
+
+
+def _alone_in(folder: Folder) -> FileLock:
+    """Two sweeps take turns, so that a report's files all come from one of them."""
+    folder.claim()
+    return FileLock(folder.path / ".unsmooth" / "lock")

@@ -1,0 +1,66 @@
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from unsmooth.cli.flags import DataFlags, JsonFlag, Training, TrainingFlags
+from unsmooth.data.options import DataOptions
+from unsmooth.records import Run, to_json
+
+
+def sweep(
+    data: str | None = None,
+    /,
+    *,
+    methods: str | None = None,
+    depths: str = "2,8,32",
+    seeds: int = 3,
+    backbone: str | None = None,
+    layers: bool = False,
+    workers: int | None = None,
+    cluster: str | None = None,
+    out: Path | None = None,
+    json: JsonFlag = False,
+    training: TrainingFlags = Training(),
+    options: DataFlags = DataOptions(),
+) -> int:
+    """Compare methods over depths and seeds. Repeat the command to resume it.
+
+    Args:
+        data: A name such as digits or cora, a folder or a file.
+        methods: With commas between them. The default is plain,dsgnn,tgcl+residual.
+        depths: Message-passing steps, with commas between them.
+        seeds: How many, counted from 0.
+        backbone: gcn (the default), gat, sgc, sage, gin or mlp. This and --missing also take several, with commas.
+        layers: Also draw row-diff, col-diff and t-SNE maps of each method's deepest model.
+        workers: The most processes. By default one for each core, as far as memory allows.
+        cluster: Run on a Dask cluster instead, such as tcp://scheduler:8786.
+        out: A folder for the records and report.html. The default is out/DATA-sweep.
+    """
+    from unsmooth.api.sweep import sweep
+
+    keywords = training.keywords(options, method=methods, backbone=backbone)
+    if "method" in keywords:
+        keywords["methods"] = keywords.pop("method")
+    out = out or Path("out") / f"{Path(data or options.nodes or options.edges or '').resolve().stem}-sweep"
+    result = sweep(
+        data, depths=depths, seeds=seeds, layers=layers, workers=workers, cluster=cluster, out=out, **keywords
+    )
+    if json:
+        print(to_json({"runs": [run.summary() for run in result.runs], "reused": result.reused}))
+    else:
+        _print(result.runs)
+    if result.report:
+        print(f"The report is {result.report}.", file=sys.stderr)
+    return 0 if result.report and all(run.status != "failed" for run in result.runs) else 1
+
+
+def _print(runs: Sequence[Run]) -> None:
+    from rich.console import Console
+
+    from unsmooth.report.sweep import sweep_content
+    from unsmooth.report.tables import score_table
+
+    console, content = Console(markup=False, highlight=False, emoji=False), sweep_content(runs)
+    console.print(score_table(runs).rich())
+    for paragraph in (*content.conclusion, *content.reasons, *content.caveats):
+        console.print(f"\n{paragraph}")

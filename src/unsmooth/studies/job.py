@@ -1,0 +1,95 @@
+"""One run that is still to be made."""
+
+import traceback
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from unsmooth.data.dataset import Dataset
+from unsmooth.data.missing import blank
+from unsmooth.data.splits import make_split
+from unsmooth.errors import InputError
+from unsmooth.records import Run
+from unsmooth.training.model import Model
+from unsmooth.training.run import CPU, describe, run
+from unsmooth.training.settings import Settings
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs.
+
+    Attributes:
+        test: Read the test labels, once the model is chosen.
+        layers: Also record measures of every layer, and t-SNE maps of some. This changes neither key nor score.
+    """
+
+    data: Dataset
+    settings: Settings
+    seed: int
+    test: bool = True
+    layers: bool = False
+
+    def __str__(self) -> str:
+        settings = self.settings
+        return f"{settings.method} on {settings.backbone_name}, depth {settings.depth}, seed {self.seed}"
+
+    def key(self, device: torch.device = CPU) -> str:
+        return describe(self.data, self.settings, self.seed, device, self.test).key
+
+    @property
+    def cost(self) -> float:
+        """Grows with the running time. It only has to rank jobs."""
+        settings, nodes, edges = self.settings, self.data.num_nodes, self.data.edge_index.shape[1]
+        layer = settings.width * (nodes * settings.width + 8 * edges)
+        return settings.epochs * (settings.depth + len(settings.remedies)) * layer
+
+    def is_answered_by(self, record: Run) -> bool:
+        """Whether a stored record with this job's key makes running it needless."""
+        return record.status == "diverged" or (
+            record.status == "done" and ("tsne" in record.details or not self.layers)
+        )
+
+    def perform(self, device: torch.device) -> Run:
+        """Train in this process. Bad input is raised, and any other error becomes a `failed` record."""
+        try:
+            result = run(self.data, self.settings, self.seed, device, self.test)
+            if result.status == "interrupted":
+                return self.failed("Training was interrupted.", device)
+            if self.layers and result.model is not None:
+                return replace(result.record, details=result.details | self._inside(result.model))
+            return result.record
+        except InputError:
+            raise
+        except Exception as error:
+            return self.failed(in_a_line(error), device)
+
+    def failed(self, reason: str, device: torch.device) -> Run:
+        return replace(
+            describe(self.data, self.settings, self.seed, device, self.test), status="failed", notes=[reason]
+        )
+
+    def _inside(self, model: Model) -> dict[str, Any]:
+        from unsmooth.measures.layers import measure_layers  # pandas and scikit-learn are slow to import.
+        from unsmooth.measures.tsne import tsne
+        from unsmooth.training.probing import layer_states
+
+        split = make_split(self.data, self.seed)
+        data = blank(self.data, split, self.seed)
+        states = layer_states(model, data)
+        measures = ["row_diff", "col_diff"]
+        table = measure_layers(states, data, split, only=measures)[["layer", *measures]]
+        return {"layers": table.to_dict("records"), "tsne": tsne(states, data, split, _landmarks(len(states)))}
+
+
+def in_a_line(error: BaseException) -> str:
+    """The error and the place where it arose."""
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} in {place.name}, line {place.lineno}: {' '.join(str(error).split())}"
+
+
+def _landmarks(depth: int) -> list[int]:
+    """Up to five layers, with the first and the last."""
+    early = (1, 5, 10, 15) if depth > 15 else (1 + step * (depth - 1) // 4 for step in range(4))
+    return sorted({*early, depth}) if depth else []

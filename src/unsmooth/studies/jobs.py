@@ -1,0 +1,115 @@
+"""Turn jobs into records: reuse those that are stored, run the others, and store each as soon as it ends."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from numbers import Integral
+from typing import Self
+
+import torch
+
+from unsmooth import progress
+from unsmooth.errors import InputError, warn
+from unsmooth.folder import Folder
+from unsmooth.records import Run, read_run, write_run
+from unsmooth.studies.executors import Executor
+from unsmooth.studies.executors.local import Local
+from unsmooth.studies.job import Job
+from unsmooth.training.run import CPU
+
+__all__ = ["Job", "Pool", "run_jobs"]
+
+
+def run_jobs(
+    jobs: Sequence[Job],
+    folder: Folder | None,
+    *,
+    workers: int | None = None,
+    cluster: str | None = None,
+    device: torch.device = CPU,
+) -> tuple[list[Run], int]:
+    """The jobs' records in the jobs' order, and how many of them were in `folder` already."""
+    with Pool(workers=workers, cluster=cluster, device=device) as pool:
+        return pool.run(jobs, folder)
+
+
+class Pool:
+    """Workers that last for a `with` block, over any number of calls to `run`. They start when first needed.
+
+    Args:
+        workers: The most processes on this machine. By default one for each core, or one for a GPU.
+        cluster: In their place, the address of a Dask scheduler.
+    """
+
+    def __init__(self, *, workers: int | None = None, cluster: str | None = None, device: torch.device = CPU) -> None:
+        if workers is not None and cluster is not None:
+            raise InputError("Give --workers or --cluster, not both: a cluster brings its own workers.")
+        if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
+            raise InputError(f"--workers must be a whole number from 1, not {workers!r}.")
+        self.device = device
+        self._executor: Executor = Local(workers, device)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._executor.close()
+
+    def run(self, jobs: Sequence[Job], folder: Folder | None) -> tuple[list[Run], int]:
+        """As `run_jobs`."""
+        keys = [job.key(self.device) for job in jobs]
+        distinct = dict(sorted(zip(keys, jobs, strict=True), key=lambda pair: pair[1].layers))  # The fuller one wins.
+        store = _Store(folder)
+        records = {key: record for key, job in distinct.items() if (record := store.find(key, job))}
+        if reused := sum(key in records for key in keys):
+            progress.say(f"Reusing {reused} of {len(jobs)} runs.")
+        if pending := {key: job for key, job in distinct.items() if key not in records}:
+            records |= self._perform(dict(sorted(pending.items(), key=lambda pair: -pair[1].cost)), store)
+        store.flush()
+        return [replace(records[key], data=job.data.name) for key, job in zip(keys, jobs, strict=True)], reused
+
+    def _perform(self, jobs: dict[str, Job], store: "_Store") -> dict[str, Run]:
+        records = {}
+        with closing(self._executor.run(jobs)) as finished, progress.bar("Runs", len(jobs)) as advance:
+            for key, record in finished:
+                # A worker cannot see the source of a user's own backbone, so its idea of the key may differ.
+                records[key] = replace(record, key=key, data=jobs[key].data.name)
+                store.add(records[key])
+                if record.status == "failed":
+                    progress.say(f"Failed: {jobs[key]}. {record.notes[-1]}")
+                advance(str(jobs[key]))
+        return records
+
+
+class _Store:
+    """The records of a folder. One that cannot be written is held, and tried again along with each later one."""
+
+    def __init__(self, folder: Folder | None) -> None:
+        self._folder, self._held, self._warned = folder, list[Run](), False
+
+    def find(self, key: str, job: Job) -> Run | None:
+        record = read_run(self._folder, key) if self._folder else None
+        if record is None or not job.is_answered_by(record):
+            return None
+        if record.data != job.data.name:
+            self.add(replace(record, data=job.data.name))
+        return record
+
+    def add(self, record: Run) -> None:
+        if self._folder and not (record.status == "failed" and read_run(self._folder, record.key)):
+            self._held.append(record)
+            self.flush()
+
+    def flush(self) -> None:
+        while self._folder and self._held:
+            try:
+                write_run(self._folder, self._held[-1])
+            except OSError as error:
+                if not self._warned:
+                    warn(
+                        f"Cannot store results in {self._folder.path}: {error.strerror}. The runs go on, and are "
+                        "stored if that is mended before the last one ends."
+                    )
+                self._warned = True
+                return
+            self._held.pop()
