@@ -1,5 +1,6 @@
 """The `unsmooth` command: one message and status 2 for bad input, 1 for anything else."""
 
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from unsmooth import __version__, progress
+from unsmooth.cli.diagnose import diagnose
 from unsmooth.cli.inspect import inspect
 from unsmooth.cli.methods import methods
 from unsmooth.cli.predict import predict
@@ -22,11 +24,14 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-for _position, _command in enumerate((inspect, train, sweep, predict, report, methods)):
+for _position, _command in enumerate((inspect, train, sweep, diagnose, predict, report, methods)):
     app.command(_command, sort_key=_position)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # OpenMP reads this when PyTorch loads. Its default spins for milliseconds at every barrier, which makes a deep
+    # stack tens of times slower as soon as another program keeps a core busy.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     try:
         with warnings.catch_warnings(), progress.shown():
             warnings.simplefilter("always", InputWarning)
