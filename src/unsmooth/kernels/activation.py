@@ -5,10 +5,9 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
-from unsmooth.kernels.launch import Kernel, array, empty, fused, inline, parts_for
+from unsmooth.kernels.launch import CPU, Kernel, Operation, array, empty, fused, inline, parts_for
 from unsmooth.kernels.simd import (
     HASH_ROUNDS,
     HASH_START,
@@ -35,7 +34,7 @@ def activate(x: Tensor, bias: Tensor | None = None, activation: Activation = "no
         return x
     if not fused(x, bias):
         return activate_reference(x, bias, activation, dropout)
-    return _Activate.apply(x, bias, CODES[activation], draw_key(dropout), float(dropout))
+    return _Activate.run(x, bias, CODES[activation], draw_key(dropout), float(dropout))
 
 
 def activate_reference(
@@ -56,11 +55,17 @@ def draw_key(dropout: float) -> int:
     """A mask's key comes from PyTorch's generator, so seeding and recomputation work as they do for its own dropout."""
     if not 0 <= dropout < 1:
         raise ValueError(f"dropout must be at least 0 and below 1, not {dropout}")
-    return int(torch.randint(2**32, (), device="cpu")) if dropout else 0
+    return int(torch.randint(2**32, (), device=CPU)) if dropout else 0
 
 
 def bias_row(bias: Tensor | None) -> np.ndarray:
     return _NO_BIAS if bias is None else array(bias)[None]
+
+
+def activation_forward(x: Tensor, bias: Tensor | None, code: int, key: int, rate: float) -> Tensor:
+    out = empty(*x.shape)
+    _activate(x.shape[0], x.numel(), array(x), bias_row(bias), code, key, rate, out.numpy())
+    return out
 
 
 def activation_backward(
@@ -76,18 +81,16 @@ def activation_backward(
     return inner, sums.sum(0) if has_bias else None
 
 
-class _Activate(torch.autograd.Function):
+class _Activate(Operation):
     @staticmethod
     def forward(ctx: Any, x: Tensor, bias: Tensor | None, code: int, key: int, rate: float) -> Tensor:
-        out = empty(*x.shape)
-        _activate(len(x), x.numel(), array(x), bias_row(bias), code, key, rate, out.numpy())
+        out = activation_forward(x, bias, code, key, rate)
         ctx.save_for_backward(out if code else None)
         ctx.settings = code, bias is not None, key, rate
         return out
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         return *activation_backward(grad, ctx.saved_tensors[0], *ctx.settings), None, None, None
 
 

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
 from unsmooth.graph import Pattern, Sparse
@@ -16,10 +15,12 @@ from unsmooth.kernels.activation import (
     activate_reference,
     activated,
     activation_backward,
+    activation_forward,
     bias_row,
+    draw_key,
 )
-from unsmooth.kernels.launch import Kernel, array, empty, fused
-from unsmooth.kernels.simd import STRIP, full, load, store, total
+from unsmooth.kernels.launch import Kernel, Operation, array, empty, fused, inline
+from unsmooth.kernels.simd import STRIP, full, load, prefetch, ramp, store, survival, total
 
 _IN_ORDER = np.zeros(0, np.int32)
 
@@ -29,7 +30,7 @@ def aggregate(matrix: Sparse, x: Tensor, bias: Tensor | None = None, activation:
     check_rows(x, matrix.shape[1])
     if not fused(x, matrix.values, bias):
         return aggregate_reference(matrix, x, bias, activation)
-    return _Aggregate.apply(matrix.pattern, matrix.values, x, bias, CODES[activation])
+    return _Aggregate.run(matrix.pattern, matrix.values, x, bias, CODES[activation])
 
 
 def aggregate_reference(
@@ -40,11 +41,24 @@ def aggregate_reference(
     return activate_reference(out, bias, activation)
 
 
+def diffuse(matrix: Sparse, x: Tensor, initial: Tensor, share: float, dropout: float = 0.0) -> Tensor:
+    """(1 − share) matrix @ dropout(x) + share · initial: one step of a walk with restarts."""
+    check_rows(x, matrix.shape[1])
+    check_rows(initial, matrix.shape[0])
+    if not fused(x, matrix.values, initial) or matrix.values.requires_grad or x.shape[1] != initial.shape[1]:
+        return diffuse_reference(matrix, x, initial, share, dropout)
+    return _Diffuse.run(x, initial, matrix, float(share), draw_key(dropout), float(dropout))
+
+
+def diffuse_reference(matrix: Sparse, x: Tensor, initial: Tensor, share: float, dropout: float = 0.0) -> Tensor:
+    return torch.lerp(aggregate_reference(matrix, activate_reference(x, dropout=dropout)), initial, share)
+
+
 def edge_dot(pattern: Pattern, a: Tensor, b: Tensor) -> Tensor:
     """a[i] · b[j] for each entry (i, j), without gathering a row per entry."""
     check_rows(a, pattern.shape[0])
     check_rows(b, pattern.shape[1])
-    return _EdgeDot.apply(pattern, a, b) if fused(a, b) else edge_dot_reference(pattern, a, b)
+    return _EdgeDot.run(pattern, a, b) if fused(a, b) else edge_dot_reference(pattern, a, b)
 
 
 def edge_dot_reference(pattern: Pattern, a: Tensor, b: Tensor) -> Tensor:
@@ -58,7 +72,7 @@ def check_rows(x: Tensor, rows: int) -> None:
         raise ValueError(f"expected a matrix with {rows} rows, and got shape {list(x.shape)}")
 
 
-class _Aggregate(torch.autograd.Function):
+class _Aggregate(Operation):
     @staticmethod
     def forward(ctx: Any, pattern: Pattern, values: Tensor, x: Tensor, bias: Tensor | None, code: int) -> Tensor:
         out = _multiply(pattern, _IN_ORDER, values, x, bias, code)
@@ -67,8 +81,7 @@ class _Aggregate(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (values, x, out), (pattern, code, has_bias) = ctx.saved_tensors, ctx.settings
         grad, grad_bias = activation_backward(grad, out, code, has_bias)
         grad_values = _dots(pattern, grad, x) if ctx.needs_input_grad[1] else None
@@ -76,7 +89,21 @@ class _Aggregate(torch.autograd.Function):
         return None, grad_values, grad_x, grad_bias, None
 
 
-class _EdgeDot(torch.autograd.Function):
+class _Diffuse(Operation):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, initial: Tensor, matrix: Sparse, share: float, key: int, rate: float) -> Tensor:
+        ctx.settings = matrix, share, key, rate
+        x = activation_forward(x, None, NONE, key, rate) if rate else x
+        return _multiply(matrix.pattern, _IN_ORDER, matrix.values, x, initial, share=share)
+
+    @staticmethod
+    def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        matrix, share, key, rate = ctx.settings
+        grad_x = _multiply(*matrix.pattern.transposed, matrix.values, grad, share=share, key=key, rate=rate)
+        return grad_x, grad * share, None, None, None, None
+
+
+class _EdgeDot(Operation):
     @staticmethod
     def forward(ctx: Any, pattern: Pattern, a: Tensor, b: Tensor) -> Tensor:
         ctx.save_for_backward(a, b)
@@ -84,18 +111,28 @@ class _EdgeDot(torch.autograd.Function):
         return _dots(pattern, a, b)
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         a, b = ctx.saved_tensors
         return None, _multiply(ctx.pattern, _IN_ORDER, grad, b), _multiply(*ctx.pattern.transposed, grad, a)
 
 
 def _multiply(
-    pattern: Pattern, order: np.ndarray, values: Tensor, x: Tensor, bias: Tensor | None = None, code: int = NONE
+    pattern: Pattern,
+    order: np.ndarray,
+    values: Tensor,
+    x: Tensor,
+    addend: Tensor | None = None,
+    code: int = NONE,
+    share: float | None = None,
+    key: int = 0,
+    rate: float = 0.0,
 ) -> Tensor:
+    """dropout(activation(matrix @ x + addend)), the two weighted if there is a `share`. The addend may be one row."""
     rows, width = pattern.shape[0], x.shape[1]
     out, matrix = empty(rows, width), (pattern.indptr, pattern.indices, order, array(values))
-    _aggregate(rows, len(pattern.indices) * width, *matrix, array(x), bias_row(bias), code, out.numpy())
+    added = array(addend) if addend is not None and addend.ndim == 2 else bias_row(addend)
+    weights = (1.0, 1.0) if share is None else (1 - share, share)
+    _aggregate(rows, len(pattern.indices) * width, *matrix, array(x), added, *weights, code, key, rate, out.numpy())
     return out
 
 
@@ -103,6 +140,12 @@ def _dots(pattern: Pattern, a: Tensor, b: Tensor) -> Tensor:
     out = empty(len(pattern.indices))
     _edge_dot(len(a), len(out) * a.shape[1], pattern.indptr, pattern.indices, array(a), array(b), out.numpy())
     return out
+
+
+@inline
+def ahead(indices: np.ndarray, edge: int) -> int:
+    """The node of an edge that is due soon. No processor guesses a gather, so its row is worth a prefetch."""
+    return indices[np.uint64(min(np.int64(edge) + 12, len(indices) - 1))]
 
 
 @Kernel
@@ -114,18 +157,27 @@ def _aggregate(
     order: np.ndarray,
     values: np.ndarray,
     x: np.ndarray,
-    bias: np.ndarray,
+    addend: np.ndarray,
+    product_weight: float,
+    addend_weight: float,
     code: int,
+    key: int,
+    rate: float,
     out: np.ndarray,
 ) -> None:
     """The backward pass runs this over the transpose, whose entries find their values through `order`."""
     for row in range(start, stop):
         for column in range(0, x.shape[1], STRIP):
-            row_sum = load(bias, 0, column, STRIP)
+            row_sum = full(0, STRIP)
             for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                prefetch(x, ahead(indices, edge), column, STRIP)
                 weight = values[np.uint64(order[edge]) if len(order) else edge]
                 row_sum += weight * load(x, indices[edge], column, STRIP)
-            store(out, row, column, activated(row_sum, code))
+            added = load(addend, min(row, len(addend) - 1), column, STRIP)
+            result = activated(row_sum * product_weight + added * addend_weight, code)
+            if rate:
+                result *= survival(key, rate, row * x.shape[1] + column, ramp())
+            store(out, row, column, result)
 
 
 @Kernel

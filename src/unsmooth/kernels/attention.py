@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
 from unsmooth.graph import Sparse
@@ -27,9 +26,22 @@ from unsmooth.kernels.activation import (
     bias_row,
     draw_key,
 )
-from unsmooth.kernels.aggregate import check_rows
-from unsmooth.kernels.launch import Kernel, array, empty, fused, inline, parts_for
-from unsmooth.kernels.simd import GROUP, STRIP, exp, fold, full, if_positive, load, maximum, spread, store, survival
+from unsmooth.kernels.aggregate import ahead, check_rows
+from unsmooth.kernels.launch import Kernel, Operation, array, empty, fused, inline, parts_for
+from unsmooth.kernels.simd import (
+    GROUP,
+    STRIP,
+    exp,
+    fold,
+    full,
+    if_positive,
+    load,
+    maximum,
+    prefetch,
+    spread,
+    store,
+    survival,
+)
 
 _TINY = 1e-30  # The least denominator, for a row without edges.
 
@@ -43,7 +55,7 @@ def attend(
     dropout: float = 0.0,
     slope: float = 0.2,
 ) -> Tensor:
-    """`z` is [nodes, heads × channels]. `attention` is [2, heads, channels]: the source's vectors, then the target's."""
+    """`z` is [nodes, heads × channels]. `attention` is [2, heads, channels]: for sources, then for targets."""
     _, heads, channels = attention.shape
     if z.shape[1:] != (heads * channels,) or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"{heads} heads of {channels} on a {matrix.shape} matrix do not fit shape {list(z.shape)}")
@@ -54,7 +66,7 @@ def attend(
         padded = functional.pad(z.unflatten(1, (heads, channels)), (0, spare)).flatten(1)
         out = attend(matrix, padded, functional.pad(attention, (0, spare)), dropout=dropout, slope=slope)
         return activate(out.unflatten(1, (heads, -1))[..., :channels].flatten(1), bias, activation)
-    return _Attend.apply(z, attention, bias, matrix, CODES[activation], draw_key(dropout), float(dropout), float(slope))
+    return _Attend.run(z, attention, bias, matrix, CODES[activation], draw_key(dropout), float(dropout), float(slope))
 
 
 def attend_reference(
@@ -84,7 +96,7 @@ def _head_of_group(heads: int, channels: int) -> np.ndarray:
     return np.repeat(np.arange(heads, dtype=np.float32), channels // GROUP)[None]
 
 
-class _Attend(torch.autograd.Function):
+class _Attend(Operation):
     @staticmethod
     def forward(
         ctx: Any,
@@ -108,8 +120,7 @@ class _Attend(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (z, attention, scores, out), (pattern, shared, code, has_bias) = ctx.saved_tensors, ctx.settings
         grad, grad_bias = activation_backward(grad, out, code, has_bias)
         (rows, width), (flipped, order) = z.shape, pattern.transposed
@@ -179,6 +190,7 @@ def _attend(
                 top = maximum(top, if_positive(logit, logit, logit * slope))
             denominator, row_sum = full(0, GROUP), full(0, STRIP)
             for edge in edges:
+                prefetch(z, ahead(indices, edge), column, STRIP)
                 logit = load(as_source, indices[edge], group, GROUP) + own
                 share = exp(if_positive(logit, logit, logit * slope) - top) * weights[edge]
                 denominator += share
@@ -219,6 +231,8 @@ def _targets_backward(
             incoming, inverse = load(grad, row, column, STRIP), load(inverses, row, group, GROUP)
             mean = sloped_mean = sloped = full(0, GROUP)
             for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                prefetch(z, ahead(indices, edge), column, STRIP)
+                prefetch(as_source, ahead(indices, edge), group, GROUP)
                 logit = load(as_source, indices[edge], group, GROUP) + own
                 leak = if_positive(logit, 1.0, slope)
                 alpha = exp(if_positive(logit, logit, logit * slope) - top) * (weights[edge] * inverse)
@@ -265,6 +279,12 @@ def _sources_backward(
                 own, message = load(as_source, row, group, GROUP), load(z, row, column, STRIP)
                 grad_own, grad_message = full(0, GROUP), full(0, STRIP)
                 for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                    soon = ahead(indices, entry)
+                    prefetch(grad, soon, column, STRIP)
+                    prefetch(as_target, soon, group, GROUP)
+                    prefetch(tops, soon, group, GROUP)
+                    prefetch(inverses, soon, group, GROUP)
+                    prefetch(means, soon, group, GROUP)
                     target, edge = indices[entry], np.uint32(order[entry])
                     logit, incoming = load(as_target, target, group, GROUP) + own, load(grad, target, column, STRIP)
                     alpha = exp(if_positive(logit, logit, logit * slope) - load(tops, target, group, GROUP))

@@ -12,12 +12,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.utils.checkpoint import checkpoint
 
 from unsmooth.graph import Pattern, Sparse, ranges
 from unsmooth.kernels.aggregate import aggregate_reference, check_rows
-from unsmooth.kernels.launch import Kernel, array, fused, inline
+from unsmooth.kernels.launch import Kernel, Operation, array, fused, inline
 from unsmooth.kernels.linear import product
 from unsmooth.kernels.simd import STRIP, exp, full, if_positive, load, ramp, store, total
 
@@ -39,7 +38,7 @@ def negative_sum(
     if not fused(u):
         return negative_sum_reference(neighbours, ptr, u, tau, topology, chosen)
     v = u if chosen is None else u[torch.from_numpy(chosen)]
-    return _NegativeSum.apply(u, v / tau, _layout(neighbours, ptr, topology, chosen))
+    return _NegativeSum.run(u, v / tau, _layout(neighbours, ptr, topology, chosen))
 
 
 def negative_sum_reference(
@@ -98,7 +97,7 @@ def _layout(neighbours: Pattern, ptr: np.ndarray, topology: bool, chosen: np.nda
     return panels, scales, symmetric, degrees, column_of, *patterns
 
 
-class _NegativeSum(torch.autograd.Function):
+class _NegativeSum(Operation):
     @staticmethod
     def forward(ctx: Any, u: Tensor, v: Tensor, layout: tuple[Any, ...]) -> Tensor:
         ctx.save_for_backward(u, v)
@@ -107,8 +106,7 @@ class _NegativeSum(torch.autograd.Function):
         return by_row[0] + by_column[0] if layout[2] else by_row[0]
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         u, v = ctx.saved_tensors
         return *_over_tiles(ctx.layout, u, v, grad), None
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 import sys
 import tempfile
+import threading
 import types
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,8 +18,11 @@ import numpy as np
 import platformdirs
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
+CPU = torch.device("cpu")
 _WORK_FOR_THREADS = 2**15  # Elements. Below it, waking the threads costs more than they save.
+_pool = threading.local()  # Numba's thread count belongs to the calling thread, and is slow to set.
 _reference = ContextVar("reference", default=False)
 
 
@@ -36,17 +40,43 @@ def fused(*tensors: Tensor | None) -> bool:
     """Whether the kernels serve these tensors. Other devices, other dtypes and `torch.compile` get the twins."""
     if torch.compiler.is_compiling() or _reference.get():
         return False
-    return all(tensor is None or (tensor.is_cpu and tensor.dtype == torch.float32) for tensor in tensors)
+    for tensor in tensors:  # noqa: SIM110 (a generator doubles the cost of this, the most frequent call)
+        if tensor is not None and not (tensor.is_cpu and tensor.dtype is torch.float32):
+            return False
+    return True
+
+
+class _NoContext:
+    needs_input_grad = (False,) * 8
+
+    def save_for_backward(self, *tensors: Tensor | None) -> None:
+        pass
+
+
+class Operation(torch.autograd.Function):
+    """Kernels behind autograd. A deep stack makes thousands of calls an epoch, so each skips what it can."""
+
+    @classmethod
+    def run(cls, *args: Any) -> Tensor:
+        return cls.apply(*args) if torch.is_grad_enabled() else cls.forward(_NoContext(), *args)
+
+    @staticmethod
+    def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        raise NotImplementedError
+
+    @classmethod
+    def backward(cls, ctx: Any, *grads: Tensor) -> Any:
+        return (once_differentiable(cls.gradients) if torch.is_grad_enabled() else cls.gradients)(ctx, *grads)
 
 
 def array(tensor: Tensor) -> np.ndarray:
-    """A contiguous view or copy. Incoming gradients, for one, may have stride 0."""
-    return tensor.contiguous().numpy(force=True)
+    """A contiguous view or copy, inside an `Operation`. Incoming gradients, for one, may have stride 0."""
+    return tensor.contiguous().numpy()
 
 
 def empty(*shape: int) -> Tensor:
     """Memory for a kernel to fill, whatever the default dtype and device are."""
-    return torch.empty(shape, dtype=torch.float32, device="cpu")
+    return torch.empty(shape, dtype=torch.float32, device=CPU)
 
 
 def parts_for(rows: int) -> int:
@@ -67,9 +97,11 @@ class Kernel:
 
     def __call__(self, count: int, work: int, *args: Any) -> None:
         """Cover `range(count)`. `work` is roughly how many elements that touches."""
-        threads = min(torch.get_num_threads(), count, numba.config.NUMBA_NUM_THREADS)
-        if threads > 1 and work >= _WORK_FOR_THREADS and _shares_threads_with_torch():
-            numba.set_num_threads(threads)
+        threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
+        if threads > 1 and count > 1 and work >= _WORK_FOR_THREADS and _shares_threads_with_torch():
+            if getattr(_pool, "threads", None) != threads:
+                numba.set_num_threads(threads)
+                _pool.threads = threads
             self._threaded(threads, count, *args)
         else:
             self._serial(0, count, *args)

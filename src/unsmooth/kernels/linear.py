@@ -6,7 +6,6 @@ import numba
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from unsmooth.graph import Sparse
 from unsmooth.kernels.activation import (
@@ -21,7 +20,7 @@ from unsmooth.kernels.activation import (
     draw_key,
 )
 from unsmooth.kernels.aggregate import aggregate, check_rows
-from unsmooth.kernels.launch import Kernel, array, empty, fused, parts_for
+from unsmooth.kernels.launch import Kernel, Operation, array, empty, fused, parts_for
 from unsmooth.kernels.simd import AVX512, STRIP, full, load, store
 
 _LANES = 64 if AVX512 else 16  # Six rows of this width fill the registers.
@@ -44,7 +43,7 @@ def linear(
         return linear_reference(x, weight, bias, activation, dropout)
     if weight.numel() > _LARGEST_WEIGHT:
         return activate(activate(x, dropout=dropout) @ weight, bias, activation)
-    return _Linear.apply(x, weight, bias, CODES[activation], draw_key(dropout), float(dropout))
+    return _Linear.run(x, weight, bias, CODES[activation], draw_key(dropout), float(dropout))
 
 
 def linear_reference(
@@ -60,7 +59,7 @@ def _drop_values(values: Tensor, dropout: float) -> Tensor:
     return activate(rows, dropout=dropout).view(-1)[: len(values)]
 
 
-class _Linear(torch.autograd.Function):
+class _Linear(Operation):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, code: int, key: int, rate: float) -> Tensor:
         out = empty(x.shape[0], weight.shape[1])
@@ -70,8 +69,7 @@ class _Linear(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight, out), (code, has_bias, key, rate) = ctx.saved_tensors, ctx.settings
         grad, grad_bias = activation_backward(grad, out, code, has_bias)
         rows, wanted = x.shape[0], ctx.needs_input_grad[0]
@@ -88,7 +86,8 @@ def _product(a: np.ndarray, b: np.ndarray, out: np.ndarray, add: bool) -> None:
     for column in range(0, out.shape[1], _LANES):
         for i0 in range(0, last + 1, 6):
             # Past the end, the last row is computed again, and stored again with the same value.
-            i1, i2, i3, i4, i5 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last), min(i0 + 4, last), min(i0 + 5, last)  # fmt: skip
+            i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
+            i4, i5 = min(i0 + 4, last), min(i0 + 5, last)
             s0 = s1 = s2 = s3 = s4 = s5 = full(0, _LANES)
             if add:
                 s0, s1 = load(out, i0, column, _LANES), load(out, i1, column, _LANES)

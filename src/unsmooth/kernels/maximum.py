@@ -5,18 +5,17 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from unsmooth.graph import Pattern
 from unsmooth.kernels.aggregate import check_rows
-from unsmooth.kernels.launch import Kernel, array, empty, fused
+from unsmooth.kernels.launch import Kernel, Operation, array, empty, fused
 from unsmooth.kernels.simd import STRIP, full, if_positive, load, maximum, store
 
 
 def segment_max(members: Pattern, x: Tensor) -> Tensor:
     """The maximum over each of the consecutive, non-empty segments of x's rows. Ties share the gradient equally."""
     check_rows(x, members.indptr[-1])
-    return _SegmentMax.apply(members.indptr, x) if fused(x) else segment_max_reference(members, x)
+    return _SegmentMax.run(members.indptr, x) if fused(x) else segment_max_reference(members, x)
 
 
 def segment_max_reference(members: Pattern, x: Tensor) -> Tensor:
@@ -24,7 +23,7 @@ def segment_max_reference(members: Pattern, x: Tensor) -> Tensor:
     return x.new_full((members.shape[0], x.shape[1]), -torch.inf).scatter_reduce(0, segment, x, "amax")
 
 
-class _SegmentMax(torch.autograd.Function):
+class _SegmentMax(Operation):
     @staticmethod
     def forward(ctx: Any, ptr: np.ndarray, x: Tensor) -> Tensor:
         out = empty(len(ptr) - 1, x.shape[1])
@@ -34,8 +33,7 @@ class _SegmentMax(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, out = ctx.saved_tensors
         grad_x = empty(*x.shape)
         _segment_max_backward(len(ctx.ptr) - 1, x.numel(), ctx.ptr, array(x), array(out), array(grad), grad_x.numpy())

@@ -67,8 +67,7 @@ def _locate(context: Any, builder: ir.IRBuilder, kind: Any, args: Any, lanes: in
     address = builder.bitcast(builder.gep(start, [column]), ir.VectorType(_FLOAT, lanes).as_pointer())
     left = builder.trunc(builder.sub(builder.extract_value(matrix.shape, 1), column), _INT)
     inside = builder.icmp_signed("<", _constant(range(lanes)), _broadcast(builder, left, lanes))
-    # Masks cost nothing with AVX-512. Elsewhere they are slow, and kept for the end of a row.
-    return address, cgutils.false_bit if AVX512 else builder.icmp_signed(">=", left, _INT(lanes)), inside
+    return address, builder.icmp_signed(">=", left, _INT(lanes)), inside
 
 
 @intrinsic(prefer_literal=True)
@@ -103,6 +102,19 @@ def store(_: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Typed:
                 _call(builder, name, ir.VoidType(), args[3], address, _INT(4), inside)
 
     return types.void(matrix, types.intp, types.intp, vector), emit
+
+
+@intrinsic(prefer_literal=True)
+def prefetch(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Typed:
+    """Start to fetch what `load` would read."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        address = builder.bitcast(_locate(context, builder, matrix, args, 1)[0], _FLOAT.as_pointer())
+        for lane in range(0, lanes.literal_value, 16):
+            line = builder.gep(address, [_INT(lane)])
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _INT(0), _INT(3), _INT(1))
+
+    return types.void(matrix, types.intp, types.intp, lanes), emit
 
 
 @intrinsic(prefer_literal=True)

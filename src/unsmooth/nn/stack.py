@@ -46,20 +46,19 @@ class Layer(nn.Module):
         self,
         conv: nn.Module,
         activation: Activation,
-        mixes: Sequence[nn.Module] = (),
+        mix: float = 0.0,
         transform: nn.Module | None = None,
         norm: nn.Module | None = None,
         skip: nn.Module | None = None,
     ) -> None:
         super().__init__()
         self.conv, self.activation = conv, activation
-        self.mixes, self.transform, self.norm, self.skip = nn.ModuleList(mixes), transform, norm, skip
+        self.mix, self.transform, self.norm, self.skip = mix, transform, norm, skip
 
     def forward(self, h: Any, initial: Any, graph: Graph) -> Tensor:
         early: Activation = self.activation if self.norm is None else "none"
-        out = self.conv(h, graph, early if self.transform is None else "none")
-        for mix in self.mixes:
-            out = mix(out, initial)
+        restart = (initial, self.mix) if self.mix else ()
+        out = self.conv(h, graph, early if self.transform is None else "none", *restart)
         if self.transform is not None:
             out = self.transform(out, early)
         if self.norm is not None:

@@ -1,8 +1,5 @@
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor, nn
-
 from unsmooth.fields import setting
 from unsmooth.nn.architecture import Site
 from unsmooth.remedies.base import Remedy
@@ -23,17 +20,8 @@ class APPNP(Remedy):
 
     alpha: float = setting(0.1, "α, the chance of a return to the start.", most=1)
 
-    def mix(self, site: Site) -> nn.Module:
-        return InitialResidual(self.alpha)
+    def mix(self, site: Site) -> float:
+        return self.alpha
 
     def transform(self, site: Site) -> None:
         return None
-
-
-class InitialResidual(nn.Module):
-    def __init__(self, alpha: float) -> None:
-        super().__init__()
-        self.alpha = alpha
-
-    def forward(self, propagated: Tensor, initial: Tensor) -> Tensor:
-        return torch.lerp(propagated, initial, self.alpha)

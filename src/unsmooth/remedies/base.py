@@ -51,8 +51,8 @@ class Remedy(Component):
         """Before each training step."""
         return graph
 
-    def mix(self, site: Site) -> nn.Module:
-        """A module `(propagated, initial) -> state`, which runs before a remedy's transform."""
+    def mix(self, site: Site) -> float:
+        """The share of the encoder's output that is mixed into the propagated state, before a remedy's transform."""
         raise NotImplementedError
 
     def transform(self, site: Site) -> nn.Module | None:

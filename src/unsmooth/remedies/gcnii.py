@@ -8,7 +8,6 @@ from unsmooth.fields import setting
 from unsmooth.kernels.activation import Activation
 from unsmooth.kernels.linear import linear
 from unsmooth.nn.architecture import Site
-from unsmooth.remedies.appnp import InitialResidual
 from unsmooth.remedies.base import Remedy
 
 
@@ -29,8 +28,8 @@ class GCNII(Remedy):
     alpha: float = setting(0.1, "α, the share of the first state in every layer.", most=1)
     strength: float = setting(0.5, "λ. Smaller keeps the layers nearer the identity.")
 
-    def mix(self, site: Site) -> nn.Module:
-        return InitialResidual(self.alpha)
+    def mix(self, site: Site) -> float:
+        return self.alpha
 
     def transform(self, site: Site) -> nn.Module:
         return IdentityMapping(site.outputs, math.log(1 + self.strength / site.layer))

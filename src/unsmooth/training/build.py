@@ -1,5 +1,6 @@
 """Put a stack together from its backbone and the remedies' stages."""
 
+import math
 from dataclasses import replace
 
 from unsmooth.data.dataset import Task
@@ -39,7 +40,7 @@ def _layer(settings: Settings, site: Site) -> Layer:
     return Layer(
         conv,
         "none" if linear or site.final else settings.activation,
-        [remedy.mix(site) for remedy in settings.at("mix")],
+        1 - math.prod(1 - remedy.mix(site) for remedy in settings.at("mix")),
         transform,
         next((remedy.norm(site) for remedy in settings.at("norm") if not site.final), None),
         next((remedy.skip(site) for remedy in settings.at("skip") if site.inputs == site.outputs), None),

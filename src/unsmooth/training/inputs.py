@@ -29,7 +29,7 @@ class Inputs(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scaler:
-    """The `scaling` setting, with the columns' statistics. Sparse features are not centred, and missing cells stay 0."""
+    """The `scaling` setting, with its statistics. Sparse features are not centred, and missing cells stay 0."""
 
     kind: str
     centre: np.ndarray

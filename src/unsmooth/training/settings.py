@@ -24,8 +24,14 @@ METRICS = {
 }
 
 GRAPH_DEFAULTS = {
-    "depth": 4, "width": 128, "dropout": 0.0, "lr": 0.001, "weight_decay": 0.0,
-    "epochs": 200, "patience": 60, "schedule": "cosine",
+    "depth": 4,
+    "width": 128,
+    "dropout": 0.0,
+    "lr": 0.001,
+    "weight_decay": 0.0,
+    "epochs": 200,
+    "patience": 60,
+    "schedule": "cosine",
 }
 
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from unsmooth.fields import setting
 from unsmooth.graph import Graph, Operator, Sparse
 from unsmooth.kernels.activation import Activation, activate
-from unsmooth.kernels.aggregate import aggregate
+from unsmooth.kernels.aggregate import aggregate, diffuse
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.backbones.base import Backbone
 from unsmooth.nn.dense import Dense
@@ -41,12 +41,16 @@ class Convolution(nn.Module):
 
 
 class Propagation(nn.Module):
-    """H' = Â H."""
+    """H' = Â H or, given the initial state, (1 − share) Â H + share H₀."""
 
     def __init__(self, operator: Operator, dropout: float = 0.0) -> None:
         super().__init__()
         self.operator, self.dropout = operator, dropout
 
-    def forward(self, x: Tensor, graph: Graph, activation: Activation) -> Tensor:
-        x = activate(x, dropout=self.dropout if self.training else 0.0)
-        return aggregate(graph.operator(self.operator), x, None, activation)
+    def forward(
+        self, x: Tensor, graph: Graph, activation: Activation, initial: Tensor | None = None, share: float = 0.0
+    ) -> Tensor:
+        matrix, dropout = graph.operator(self.operator), self.dropout if self.training else 0.0
+        if initial is None:
+            return aggregate(matrix, activate(x, dropout=dropout), None, activation)
+        return activate(diffuse(matrix, x, initial, share, dropout), None, activation)

@@ -1,0 +1,60 @@
+"""What the benchmarks share: a fresh process for each measurement, its time and peak memory, and the results file."""
+
+import csv
+import multiprocessing
+import platform
+import re
+import statistics
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import torch
+
+RESULTS = Path(__file__).parent / "results"
+
+
+def in_new_process(function, *args):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
+def median_seconds(step, least_seconds=4.0, least_steps=5, warm_up=2):
+    seconds = []
+    while len(seconds) < least_steps + warm_up or sum(seconds[warm_up:]) < least_seconds:
+        start = time.perf_counter()
+        step()
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds[warm_up:])
+
+
+def resident_mb(field="VmRSS"):
+    """Linux only. `VmHWM` is the peak."""
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+
+
+def watch_memory(device="cpu"):
+    """A function that gives the peak megabytes added since this call."""
+    if device != "cpu":
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        return lambda: (torch.cuda.max_memory_allocated() - before) / 1e6
+    Path("/proc/self/clear_refs").write_text("5")
+    before = resident_mb()
+    return lambda: resident_mb("VmHWM") - before
+
+
+def hardware(device="cpu"):
+    if device != "cpu":
+        return torch.cuda.get_device_name()
+    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{name[1] if name else platform.machine()} ({torch.backends.cpu.get_cpu_capability()})"
+
+
+def write(name, rows, folder=RESULTS):
+    with (Path(folder) / name).open("w", newline="") as stream:
+        writer = csv.DictWriter(stream, list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
