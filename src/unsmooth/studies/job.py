@@ -1,6 +1,5 @@
 """One run that is still to be made."""
 
-import traceback
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +8,6 @@ import torch
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.missing import blank
 from unsmooth.data.splits import make_split
-from unsmooth.errors import InputError
 from unsmooth.records import Run
 from unsmooth.training.model import Model
 from unsmooth.training.run import CPU, describe, run
@@ -52,23 +50,17 @@ class Job:
         )
 
     def perform(self, device: torch.device) -> Run:
-        """Train in this process. Bad input is raised, and any other error becomes a `failed` record."""
-        try:
-            result = run(self.data, self.settings, self.seed, device, self.test)
-            if result.status == "interrupted":
-                return self.failed("Training was interrupted.", device)
-            if self.layers and result.model is not None:
-                return replace(result.record, details=result.details | self._inside(result.model))
-            return result.record
-        except InputError:
-            raise
-        except Exception as error:
-            return self.failed(in_a_line(error), device)
+        """Train in this process."""
+        result = run(self.data, self.settings, self.seed, device, self.test)
+        if result.status == "interrupted":
+            raise KeyboardInterrupt  # A sweep has no use for half a run.
+        if self.layers and result.model is not None:
+            return replace(result.record, details=result.details | self._inside(result.model))
+        return result.record
 
     def failed(self, reason: str, device: torch.device) -> Run:
-        return replace(
-            describe(self.data, self.settings, self.seed, device, self.test), status="failed", notes=[reason]
-        )
+        record = describe(self.data, self.settings, self.seed, device, self.test)
+        return replace(record, status="failed", notes=[reason])
 
     def _inside(self, model: Model) -> dict[str, Any]:
         from unsmooth.measures.layers import measure_layers  # pandas and scikit-learn are slow to import.
@@ -81,12 +73,6 @@ class Job:
         measures = ["row_diff", "col_diff"]
         table = measure_layers(states, data, split, only=measures)[["layer", *measures]]
         return {"layers": table.to_dict("records"), "tsne": tsne(states, data, split, _landmarks(len(states)))}
-
-
-def in_a_line(error: BaseException) -> str:
-    """The error and the place where it arose."""
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__} in {place.name}, line {place.lineno}: {' '.join(str(error).split())}"
 
 
 def _landmarks(depth: int) -> list[int]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from importlib.util import find_spec
 from numbers import Integral
 from typing import Self
 
@@ -47,7 +48,7 @@ class Pool:
         if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
             raise InputError(f"--workers must be a whole number from 1, not {workers!r}.")
         self.device = device
-        self._executor: Executor = Local(workers, device)
+        self._executor = Local(workers, device) if cluster is None else _on_cluster(cluster, device)
 
     def __enter__(self) -> Self:
         return self
@@ -79,6 +80,14 @@ class Pool:
                     progress.say(f"Failed: {jobs[key]}. {record.notes[-1]}")
                 advance(str(jobs[key]))
         return records
+
+
+def _on_cluster(address: str, device: torch.device) -> Executor:
+    if find_spec("distributed") is None:
+        raise InputError("--cluster needs Dask. Install it with: pip install 'unsmooth[cluster]'")
+    from unsmooth.studies.executors.cluster import Cluster
+
+    return Cluster(address, device)
 
 
 class _Store:

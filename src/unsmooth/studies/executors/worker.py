@@ -10,6 +10,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
@@ -21,7 +22,7 @@ import torch
 from unsmooth.data.dataset import Dataset
 from unsmooth.errors import InputError
 from unsmooth.records import Run
-from unsmooth.studies.job import Job, in_a_line
+from unsmooth.studies.job import Job
 from unsmooth.training.process import tune
 from unsmooth.training.settings import Settings
 
@@ -52,7 +53,7 @@ class Worker:
         self._digests: set[str] = set()
 
     def perform(self, job: Job, device: torch.device) -> Run:
-        """As `Job.perform`. A job that outlives several processes has failed."""
+        """Bad input is raised, and any other error gives a `failed` record. A death gets further attempts."""
         status = None
         for _ in range(ATTEMPTS):
             if (process := self._running()) is None:
@@ -89,7 +90,7 @@ class Worker:
             self._hear(reply)
         if isinstance(reply, InputError):
             raise reply
-        return reply
+        return job.failed(str(reply), device) if isinstance(reply, Exception) else reply
 
 
 def packed(settings: Settings) -> bytes:
@@ -115,19 +116,26 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
             digest, data, settings, seed, test, layers, device = inbox.get()
             data = datasets.setdefault(digest, data)
             try:
-                _send(replies, Job(data, _unpacked(settings), seed, test, layers).perform(device))
+                _send(replies, Job(data, unpacked(settings), seed, test, layers).perform(device))
             except InputError as error:
                 _send(replies, error)
+            except Exception as error:
+                _send(replies, RuntimeError(_in_a_line(error)))  # The error itself may not survive pickling.
             torch.cuda.empty_cache()
     finally:
-        os._exit(1)
+        os._exit(1)  # An orderly exit would trip over the thread that is still reading.
 
 
-def _unpacked(settings: bytes) -> Settings:
+def unpacked(settings: bytes) -> Settings:
     try:
         return pickle.loads(settings)
     except Exception as error:
-        raise InputError(f"A worker cannot load the backbone. {in_a_line(error)}") from None
+        raise InputError(f"A worker cannot load the backbone. {_in_a_line(error)}") from None
+
+
+def _in_a_line(error: Exception) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} in {place.name}, line {place.lineno}: {' '.join(str(error).split())}"
 
 
 def _listen(requests: IO[bytes], inbox: SimpleQueue[Any]) -> None:
