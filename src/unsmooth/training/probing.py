@@ -6,13 +6,14 @@ from torch import Tensor
 
 from unsmooth.data.dataset import Dataset, Split
 from unsmooth.measures import gradient_norm, measure_layers
+from unsmooth.nn.calling import borrowed
 from unsmooth.nn.readout import Scope
 from unsmooth.training.model import Model
 
 
 def probe_model(model: Model, data: Dataset, split: Split) -> pd.DataFrame:
-    with torch.inference_mode(False), torch.enable_grad():
-        (x, graph), stack = model.inputs(data), model.stacks[-1].eval()
+    with torch.inference_mode(False), torch.enable_grad(), borrowed(stack := model.stacks[-1]):
+        x, graph = model.inputs(data)
         initial, scope = stack.encoder(x), Scope(graph, None)
         states = list(stack.states(initial, graph))
         part = stack.readout.read(0, states, scope)
