@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from unsmooth.data.splits import split_name
 from unsmooth.errors import InputError
 from unsmooth.progress import say
 from unsmooth.studies.diagnosis.controls import Controls, Scores
@@ -20,7 +21,7 @@ REMEDIES = {
     "overfitting": ("dsgnn", "dropedge"),
 }
 CAUTIOUS_LR = 0.001
-WIDE_VALIDATION = 0.4
+WIDE_VALIDATION = "0.5/0.4/0.1"
 IMBALANCED = 2 / 3
 
 
@@ -85,13 +86,13 @@ def _candidates(deep: Trial, c: Controls, causes: list[str]) -> Iterator[Recipe]
 
 
 def _choose(c: Controls, deep: Trial, shallow: Trial, remedy: Trial | None) -> Trial:
-    """The remedy if it helped and the shallow model does not beat it. Else the best, and of equals the cheapest."""
-    cured = Scores.of(remedy.run).val if remedy else math.nan
-    if remedy and c.val.beats(cured, c.deep.val) and not c.val.beats(c.shallow.val, cured):
-        return remedy
-    best = c.val.best(c.shallow.val, c.deep.val, cured)
-    trials = [trial for trial in (shallow, deep, remedy) if trial]
-    return min((trial for trial in trials if trial.run.val == best), key=lambda t: t.run.depth, default=shallow)
+    """The remedy if nothing beats it, and it either helps or does without the graph. Else the best of the others."""
+    best = c.val.best(c.shallow.val, c.deep.val)
+    if remedy and (cured := remedy.run.val) is not None and not c.val.beats(best, cured):
+        simpler = remedy.recipe.backbone != deep.recipe.backbone
+        if simpler or math.isnan(c.deep.val) or c.val.beats(cured, c.deep.val):
+            return remedy
+    return deep if c.deep.val == best != c.shallow.val else shallow
 
 
 def _outcome(c: Controls, name: str, tried: Scores) -> str:
@@ -124,8 +125,9 @@ def _look_again(bench: Bench, call: Invocation, recipe: Recipe, c: Controls) -> 
     if c.val.metric == "accuracy" and c.val.guess >= IMBALANCED:
         sentence = "One class is so common that accuracy says little. Repeat the diagnosis with ROC AUC."
         return sentence, call, recipe.with_settings(metric="roc_auc")
-    if 2 * len(bench.split.val) <= WIDE_VALIDATION * (len(bench.data.labelled) + 2):
-        options = replace(call.options, split=f"{0.9 - WIDE_VALIDATION:g}/{WIDE_VALIDATION}/0.1")
+    is_drawn = split_name(bench.data) not in ("public", "scaffold")
+    if is_drawn and len(bench.split.val) < len(bench.data.labelled) / 3:
+        options = replace(call.options, split=WIDE_VALIDATION)
         sentence = "Repeat the diagnosis with more validation rows. Some present test rows will be among them."
         return sentence, replace(call, options=options), recipe
     return "Repeat the diagnosis with another seed, or label more rows.", replace(call, seed=call.seed + 1), recipe

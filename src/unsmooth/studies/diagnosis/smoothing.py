@@ -10,8 +10,8 @@ from torch import Tensor
 
 from unsmooth.data.dataset import Dataset, Split
 from unsmooth.graph import Operator, Sparse
-from unsmooth.measures.linear import linear_probe
-from unsmooth.measures.matrix import divided, task_rows
+from unsmooth.measures.linear import ROUNDING, linear_probe
+from unsmooth.measures.matrix import task_rows
 from unsmooth.measures.probe import SYMMETRIC
 from unsmooth.studies.diagnosis.own_model import build
 from unsmooth.studies.diagnosis.recipe import Recipe
@@ -39,10 +39,14 @@ def scores_by_hops(data: Dataset, split: Split, settings: Settings, operator: Op
     x, graph = prepare(data, settings, Scaler.fit(settings.scaling, data, split.train), CPU)
     h, matrix = _narrow(x), _scipy(graph.operator(operator))
     data, scores = replace(data, task=replace(data.task, metric=settings.metric)), {}
+    # The probe ignores scale, so it would read differences that a network in float32 has long rounded away.
+    largest, rounding = np.abs(h).max(), ROUNDING * h.std(axis=0)
     for hops in range(settings.depth + 1):
         if hops.bit_count() <= 1 or hops == settings.depth:
-            scores[hops] = _probe(h, data, split)
-        h = matrix @ divided(h, np.abs(h).max())  # Sums would overflow, and the probe ignores scale.
+            scores[hops] = _probe(h * (h.std(axis=0) > rounding), data, split)
+        h = matrix @ h
+        if (size := np.abs(h).max()) > largest:  # Sums would overflow.
+            h *= largest / size
     return scores
 
 
