@@ -12,3 +12,24 @@ def shared_data():
         return Path(folder).resolve()
     stop = pytest.fail if os.environ.get("CI") else pytest.skip
     return stop("UNSMOOTH_DATA does not name the folder of real data sets")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    return torch.device(request.param)
+
+
+@pytest.fixture
+def command(capsys):
+    """Run `unsmooth ...` in this process, and return its status, standard output and standard error."""
+    from unsmooth.cli.main import main
+
+    def run(*words):
+        status = main([str(word) for word in words])
+        return status, *capsys.readouterr()
+
+    return run

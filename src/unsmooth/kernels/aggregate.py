@@ -75,7 +75,7 @@ def check_rows(x: Tensor, rows: int) -> None:
 class _Aggregate(Operation):
     @staticmethod
     def forward(ctx: Any, pattern: Pattern, values: Tensor, x: Tensor, bias: Tensor | None, code: int) -> Tensor:
-        out = _multiply(pattern, _IN_ORDER, values, x, bias, code)
+        out = _multiply(pattern, values, x, bias, code)
         ctx.save_for_backward(values, x if ctx.needs_input_grad[1] else None, out if code else None)
         ctx.settings = pattern, code, bias is not None
         return out
@@ -85,7 +85,7 @@ class _Aggregate(Operation):
         (values, x, out), (pattern, code, has_bias) = ctx.saved_tensors, ctx.settings
         grad, grad_bias = activation_backward(grad, out, code, has_bias)
         grad_values = _dots(pattern, grad, x) if ctx.needs_input_grad[1] else None
-        grad_x = _multiply(*pattern.transposed, values, grad) if ctx.needs_input_grad[2] else None
+        grad_x = _multiply(pattern, values, grad, flip=True) if ctx.needs_input_grad[2] else None
         return None, grad_values, grad_x, grad_bias, None
 
 
@@ -94,12 +94,12 @@ class _Diffuse(Operation):
     def forward(ctx: Any, x: Tensor, initial: Tensor, matrix: Sparse, share: float, key: int, rate: float) -> Tensor:
         ctx.settings = matrix, share, key, rate
         x = activation_forward(x, None, NONE, key, rate) if rate else x
-        return _multiply(matrix.pattern, _IN_ORDER, matrix.values, x, initial, share=share)
+        return _multiply(matrix.pattern, matrix.values, x, initial, share=share)
 
     @staticmethod
     def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         matrix, share, key, rate = ctx.settings
-        grad_x = _multiply(*matrix.pattern.transposed, matrix.values, grad, share=share, key=key, rate=rate)
+        grad_x = _multiply(matrix.pattern, matrix.values, grad, flip=True, share=share, key=key, rate=rate)
         return grad_x, grad * share, None, None, None, None
 
 
@@ -113,21 +113,22 @@ class _EdgeDot(Operation):
     @staticmethod
     def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         a, b = ctx.saved_tensors
-        return None, _multiply(ctx.pattern, _IN_ORDER, grad, b), _multiply(*ctx.pattern.transposed, grad, a)
+        return None, _multiply(ctx.pattern, grad, b), _multiply(ctx.pattern, grad, a, flip=True)
 
 
 def _multiply(
     pattern: Pattern,
-    order: np.ndarray,
     values: Tensor,
     x: Tensor,
     addend: Tensor | None = None,
     code: int = NONE,
+    flip: bool = False,
     share: float | None = None,
     key: int = 0,
     rate: float = 0.0,
 ) -> Tensor:
     """dropout(activation(matrix @ x + addend)), the two weighted if there is a `share`. The addend may be one row."""
+    pattern, order = pattern.transposed if flip else (pattern, _IN_ORDER)
     rows, width = pattern.shape[0], x.shape[1]
     out, matrix = empty(rows, width), (pattern.indptr, pattern.indices, order, array(values))
     added = array(addend) if addend is not None and addend.ndim == 2 else bias_row(addend)
@@ -145,7 +146,7 @@ def _dots(pattern: Pattern, a: Tensor, b: Tensor) -> Tensor:
 @inline
 def ahead(indices: np.ndarray, edge: int) -> int:
     """The node of an edge that is due soon. No processor guesses a gather, so its row is worth a prefetch."""
-    return indices[np.uint64(min(np.int64(edge) + 12, len(indices) - 1))]
+    return indices[np.uint64(np.minimum(np.int64(edge) + 12, len(indices) - 1))]
 
 
 @Kernel

@@ -207,7 +207,7 @@ def _count_common(start: int, stop: int, indptr: np.ndarray, indices: np.ndarray
     """Look up the shorter list in the longer, so that a hub costs a logarithm per edge."""
     for row in range(start, stop):
         for edge in range(indptr[row], indptr[row + 1]):
-            few, many = row, np.int64(indices[edge])
+            few, many = np.int64(row), np.int64(indices[edge])
             if indptr[few + 1] - indptr[few] > indptr[many + 1] - indptr[many]:
                 few, many = many, few
             found, end = np.int64(indptr[many]), np.int64(indptr[many + 1])

@@ -1,7 +1,7 @@
 """PyG's `GCNConv` and `GATConv` on the fused kernels.
 
 They are subclasses, so arguments, initialisation and `state_dict` are PyG's. Whatever the kernels do not cover runs
-PyG's own forward pass.
+PyG's own forward pass, for which PyG reads the `propagate_type` comments.
 """
 
 from collections.abc import Callable, Hashable
@@ -12,6 +12,7 @@ import torch_geometric.nn as pyg
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
+from torch_geometric.typing import OptPairTensor, OptTensor  # noqa: F401 (named in those comments)
 from torch_geometric.utils import add_self_loops, remove_self_loops
 
 from unsmooth.graph import Pattern, Sparse, edge_arrays
@@ -33,6 +34,7 @@ class GCNConv(pyg.GCNConv):
 
     def forward(self, x: Tensor, edge_index: Any, edge_weight: Tensor | None = None) -> Tensor:
         if not _fusable(self, x, edge_index, edge_weight):
+            # propagate_type: (x: Tensor, edge_weight: OptTensor)
             return super().forward(x, edge_index, edge_weight)
         if self.cached and self.normalize:
             if self._cached_edge_index is None:  # type: ignore[has-type]
@@ -63,6 +65,8 @@ class GATConv(pyg.GATConv):
         uses_edges = edge_attr is not None and self.lin_edge is not None
         unusual = uses_edges or size is not None or return_attention_weights is not None or self.lin is None
         if unusual or self.dropout >= 1 or not _fusable(self, x, edge_index, None):
+            # edge_updater_type: (alpha: OptPairTensor, edge_attr: OptTensor)
+            # propagate_type: (x: OptPairTensor, alpha: Tensor)
             return super().forward(x, edge_index, edge_attr, size, return_attention_weights)
         matrix = _matrix(edge_index, None, len(x), ("gat", self.add_self_loops), self._with_loops)
         attention, dropout = torch.cat([self.att_src, self.att_dst]), self.dropout if self.training else 0.0

@@ -67,6 +67,10 @@ class Remedy(Component):
         """A module `(output, input) -> state`, for the layers whose two widths agree."""
         raise NotImplementedError
 
+    def skip_gain(self, site: Site) -> float:
+        """A factor for the initial weights of a layer that has the skip."""
+        return 1.0
+
     def readout(self, site: Site) -> Readout:
         raise NotImplementedError
 

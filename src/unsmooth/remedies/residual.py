@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
+from unsmooth.fields import setting
 from unsmooth.nn.architecture import Site
 from unsmooth.remedies.base import Remedy
 
@@ -16,6 +17,11 @@ class Residual(Remedy):
     name = "residual"
     source = "He et al. 2016"
     states_kept = 1
+
+    damped: bool = setting(True, "Divide those layers' initial weights by √depth, so that the sum does not explode.")
+
+    def skip_gain(self, site: Site) -> float:
+        return site.architecture.depth**-0.5 if self.damped else 1.0
 
     def skip(self, site: Site) -> nn.Module:
         return Add()

@@ -30,7 +30,10 @@ def build_stack(settings: Settings, task: Task, features: int, edge_features: in
 
 
 def _layer(settings: Settings, site: Site) -> Layer:
-    transform, linear = None, settings.backbone.weightless
+    transform, skip, linear = None, None, settings.backbone.weightless
+    for remedy in settings.at("skip") if site.inputs == site.outputs else []:
+        skip = remedy.skip(site)
+        site = replace(site, architecture=replace(settings, gain=settings.gain * remedy.skip_gain(site)))
     if replacing := settings.at("transform"):
         transform = replacing[0].transform(site)
         linear = transform is None
@@ -43,5 +46,5 @@ def _layer(settings: Settings, site: Site) -> Layer:
         1 - math.prod(1 - remedy.mix(site) for remedy in settings.at("mix")),
         transform,
         next((remedy.norm(site) for remedy in settings.at("norm") if not site.final), None),
-        next((remedy.skip(site) for remedy in settings.at("skip") if site.inputs == site.outputs), None),
+        skip,
     )

@@ -1,6 +1,7 @@
 """A trained model: all that it takes to go from new input to predictions."""
 
 import os
+from collections import deque
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -85,9 +86,9 @@ class Model:
         stack, parts = self.stacks[-1].eval(), []
         pooling = Pooling("mean" if self.settings.pooling == "attention" else self.settings.pooling, 0)
         for batch in for_inference(self.inputs(data), np.arange(len(data.y)), self.task.level):
-            hidden = None
-            for state in stack.states(stack.encoder(batch.x), batch.graph):
-                hidden = state if hidden is None or state.shape[1] == hidden.shape[1] else hidden
+            # Without a head the last state is the output itself, so take the one before.
+            states = deque(stack.states(stack.encoder(batch.x), batch.graph), 2 if self.settings.head == "none" else 1)
+            hidden = states[0]
             parts.append(hidden if self.task.level == "node" else pooling(hidden, batch.graph))
         return torch.cat(parts).cpu().numpy()
 

@@ -91,8 +91,9 @@ def resolve(
         values["head"] = "none"
     if data.task.log_scale:
         values["select"] = "loss"  # In the user's units, a few large values would decide.
-    for component in (base, *reversed(kinds)):
-        values |= component.defaults_at(level)
+    values |= base.defaults_at(level)
+    for kind in reversed(kinds):
+        values |= kind.defaults_at(level)
     if not _is_bag_of_words(data):  # Recipes scale rows for word counts. That would wreck signed measurements.
         values["scaling"] = "standard" if max(data.x.max(), -data.x.min()) > 10 else "none"
     settings = assemble(method, backbone, values | {name.strip().lower(): v for name, v in (overrides or {}).items()})

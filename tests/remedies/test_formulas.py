@@ -1,0 +1,277 @@
+"""Each backbone and remedy against its formula, written out densely with the stack's own weights."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import torch_geometric.nn as pyg
+from samples import dense, graph_data, graph_of, node_data, normalised, random_edges
+from scipy.sparse.csgraph import shortest_path
+from torch.nn import functional
+
+from unsmooth.graph import Graph
+from unsmooth.remedies import REMEDIES
+from unsmooth.training.build import build_stack
+from unsmooth.training.settings import resolve
+
+NODES, GRAPHS, DEPTH = node_data(), graph_data(), 3
+
+
+class Case:
+    """A stack with random weights, and the dense pieces of its formula."""
+
+    def __init__(self, method="plain", backbone="gcn", data=NODES, **overrides):
+        overrides = {name.replace("__", "."): value for name, value in overrides.items()}
+        settings = resolve(data, method, backbone, {"depth": DEPTH, "width": 8, "dropout": 0, **overrides})
+        torch.manual_seed(0)
+        self.data, self.stack = data, build_stack(settings, data.task, 6, 2 * (data.edge_attr is not None))
+        for parameter in self.stack.parameters():
+            torch.nn.init.normal_(parameter, std=0.4)
+        self.w = {name: parameter.detach().double() for name, parameter in self.stack.named_parameters()}
+        self.x, self.a = torch.from_numpy(data.x).double(), dense(data.edge_index, data.num_nodes)
+        self.hat = normalised(self.a)
+
+    def affine(self, h, name):
+        return h @ self.w[f"{name}.weight"] + self.w.get(f"{name}.bias", 0)
+
+    def conv(self, h, k):
+        return self.hat @ self.affine(h, f"layers.{k}.conv.dense") + self.w[f"layers.{k}.conv.bias"]
+
+    def states(self, layer=None):
+        states = [self.x]
+        for k in range(DEPTH):
+            states.append(layer(states[-1], k) if layer else self.conv(states[-1], k).relu())
+        return states[1:]
+
+    def mlp(self):
+        return self.affine(self.affine(self.x, "encoder.maps.0").relu(), "encoder.maps.1")
+
+    def head(self, h):
+        return self.affine(h, "readout.head")
+
+    def by_graph(self, h):
+        return h.split(np.diff(self.data.ptr).tolist())
+
+    def max_pool(self, h):
+        return torch.stack([part.amax(0) for part in self.by_graph(h)])
+
+    def check(self, *heads):
+        got = self.stack(torch.from_numpy(self.data.x), graph_of(self.data)).logits
+        torch.testing.assert_close(got.double(), torch.stack(heads), atol=2e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("normalization", ["symmetric", "row"])
+def test_a_plain_gcn_ends_in_a_convolution(normalization):
+    c = Case(gcn__normalization=normalization)
+    if normalization == "row":
+        c.hat = functional.normalize(c.a + torch.eye(len(c.a)), p=1)
+    c.check(c.conv(c.conv(c.conv(c.x, 0).relu(), 1).relu(), 2))
+
+
+@pytest.mark.parametrize("combine", ["join", "mean"])
+def test_gat(combine):
+    c = Case(backbone="gat", head="linear", gat__heads=2, gat__combine=combine)
+
+    def layer(h, k):
+        z = c.affine(h, f"layers.{k}.conv.dense").unflatten(1, (2, -1))
+        source, target = torch.einsum("nhc,shc->shn", z, c.w[f"layers.{k}.conv.attention"])
+        logits = functional.leaky_relu(target[:, :, None] + source[:, None], 0.2).masked_fill(c.hat == 0, -math.inf)
+        out = torch.einsum("hij,jhc->ihc", logits.softmax(2), z)
+        return functional.elu((out.flatten(1) if combine == "join" else out.mean(1)) + c.w[f"layers.{k}.conv.bias"])
+
+    c.check(c.head(c.states(layer)[-1]))
+
+
+def test_sgc():
+    c = Case(backbone="sgc")
+    c.check(c.hat.matrix_power(DEPTH) @ c.affine(c.x, "encoder.maps.0"))
+
+
+def test_sage():
+    c = Case(backbone="sage", head="linear")
+
+    def layer(h, k):
+        mean = functional.normalize(c.a, p=1) @ h
+        return (c.affine(h, f"layers.{k}.conv.own") + c.affine(mean, f"layers.{k}.conv.neighbours")).relu()
+
+    c.check(c.head(c.states(layer)[-1]))
+
+
+def test_mlp():
+    c = Case(backbone="mlp", head="linear")
+    c.check(c.head(c.states(lambda h, k: c.affine(h, f"layers.{k}.conv.dense").relu())[-1]))
+
+
+@pytest.mark.parametrize("bonds", [False, True])
+def test_gin(bonds):
+    c = Case(backbone="gin", data=GRAPHS if bonds else replace(GRAPHS, edge_attr=None))
+    attr = torch.zeros(*c.a.shape, 2, dtype=torch.float64)
+    attr[GRAPHS.edge_index[1], GRAPHS.edge_index[0]] = torch.from_numpy(GRAPHS.edge_attr).double()
+
+    def layer(h, k):
+        name = f"layers.{k}.conv"
+        messages = (h + c.affine(attr, f"{name}.edges")).relu() if bonds else h
+        total = (1 + c.w[f"{name}.epsilon"]) * h + (c.a[..., None] * messages).sum(1)
+        return c.affine(c.affine(total, f"{name}.first").relu(), f"{name}.second").relu()
+
+    c.x = c.affine(c.x, "encoder.maps.0")
+    c.check(c.head(c.max_pool(c.states(layer)[-1])))
+
+
+def test_a_pyg_convolution_as_backbone():
+    c = Case(backbone=pyg.GCNConv, head="linear")
+    weights = [(c.w[f"layers.{k}.conv.conv.lin.weight"], c.w[f"layers.{k}.conv.conv.bias"]) for k in range(DEPTH)]
+    c.check(c.head(c.states(lambda h, k: (c.hat @ h @ weights[k][0].T + weights[k][1]).relu())[-1]))
+
+
+@pytest.mark.parametrize("pooling", ["max", "mean", "sum", "attention"])
+def test_pooling(pooling):
+    c = Case(data=GRAPHS, pooling=pooling)
+    pool = {"max": lambda h: h.amax(0), "mean": lambda h: h.mean(0), "sum": lambda h: h.sum(0)}.get(
+        pooling, lambda h: ((h @ c.w["readout.pooling.gate"]).softmax(0) * h).sum(0)
+    )
+    c.check(c.head(torch.stack([pool(part) for part in c.by_graph(c.states()[-1])])))
+
+
+def test_residual():
+    c = Case("residual")
+    c.check(c.head(c.states(lambda h, k: c.conv(h, k).relu() + (h if k else 0))[-1]))
+
+
+@pytest.mark.parametrize("data", [NODES, GRAPHS], ids=["nodes", "graphs"])
+def test_dsgnn(data):
+    c = Case("dsgnn", data=data)
+    states = [c.max_pool(h) if data is GRAPHS else h for h in c.states()]
+    c.check(*(h @ c.w["readout.weight"][k] + c.w["readout.bias"][k] for k, h in enumerate(states)))
+
+
+@pytest.mark.parametrize("mode", ["join", "max", "lstm"])
+@pytest.mark.parametrize("place", ["nodes", "before pooling", "after pooling"])
+def test_jknet(mode, place):
+    data = NODES if place == "nodes" else GRAPHS
+    c = Case("jknet", data=data, jknet__mode=mode, jknet__after_pooling=place == "after pooling")
+    states = [c.max_pool(h) if place == "after pooling" else h for h in c.states()]
+    if mode == "lstm":
+        stacked = torch.stack(states)
+        scores = c.stack.readout.lstm(stacked.float())[0].double() @ c.w["readout.attention.weight"].T
+        joint = (scores.softmax(0) * stacked).sum(0)
+    else:
+        joint = pyg.JumpingKnowledge({"join": "cat", "max": "max"}[mode])(states)
+    c.check(c.head(c.max_pool(joint) if place == "before pooling" else joint))
+
+
+@pytest.mark.parametrize("mode", ["pn", "si", "scs"])
+@pytest.mark.parametrize("data", [NODES, GRAPHS], ids=["nodes", "graphs"])
+def test_pairnorm(mode, data):
+    settings = REMEDIES["pairnorm"](mode=mode, scale=2)
+    c = Case("pairnorm", data=data, pairnorm__mode=settings.mode, pairnorm__scale=settings.scale)
+
+    def norm(x):
+        centred = x - x.mean(0)
+        squares = (x if mode == "scs" else centred).square().sum(1, keepdim=True)
+        if mode == "scs":
+            return 2 * x / (1e-6 + squares).sqrt() - x.mean(0)
+        return 2 * centred / (1e-6 + (squares.mean() if mode == "pn" else squares)).sqrt()
+
+    got = c.stack.layers[0].norm(c.x.float(), graph_of(data))
+    wanted = torch.cat([norm(part) for part in c.by_graph(c.x)]) if data is GRAPHS else norm(c.x)
+    torch.testing.assert_close(got, wanted.float())
+    if data is NODES:
+        c.check(c.conv(norm(c.conv(norm(c.conv(c.x, 0)).relu(), 1)).relu(), 2))
+
+
+def test_batchnorm():
+    c = Case("batchnorm")
+
+    def layer(h, k):
+        h = c.conv(h, k)
+        standard = (h - h.mean(0)) / (h.var(0, correction=0) + 1e-5).sqrt()
+        return (standard * c.w[f"layers.{k}.norm.weight"] + c.w[f"layers.{k}.norm.bias"]).relu()
+
+    c.check(c.head(c.states(layer)[-1]))
+
+
+def test_dgn_is_a_batch_norm_for_each_group_in_training_and_in_evaluation():
+    ours = Case("dgn", dgn__groups=4, dgn__strength=0.5).stack.layers[0].norm
+    norms = [torch.nn.BatchNorm1d(8) for _ in range(4)]
+    for norm, weight, bias in zip(norms, ours.weight, ours.bias, strict=True):
+        norm.weight.data, norm.bias.data = weight.data, bias.data
+    for training in (True, True, False):
+        h = torch.randn(30, 8) + 1
+        shares = (h @ ours.assign.weight.T).softmax(1)
+        wanted = h + 0.5 * sum(norm.train(training)(shares[:, [g]] * h) for g, norm in enumerate(norms))
+        torch.testing.assert_close(ours.train(training)(h, None), wanted, atol=1e-4, rtol=1e-4)
+
+
+def test_gcnii():
+    c = Case("gcnii", gcnii__alpha=0.2, gcnii__strength=0.7)
+    c.x = initial = c.affine(c.x, "encoder.maps.0").relu()
+
+    def layer(h, k):
+        p, beta = 0.8 * c.hat @ h + 0.2 * initial, math.log(1 + 0.7 / (k + 1))
+        return ((1 - beta) * p + beta * p @ c.w[f"layers.{k}.transform.weight"]).relu()
+
+    c.check(c.head(c.states(layer)[-1]))
+
+
+def test_appnp():
+    c = Case("appnp", appnp__alpha=0.2)
+    c.x = c.mlp()
+    c.check(c.states(lambda z, _: 0.8 * c.hat @ z + 0.2 * c.x)[-1])
+
+
+def test_dagnn():
+    c = Case("dagnn")
+    hops = [c.hat.matrix_power(k) @ c.mlp() for k in range(DEPTH + 1)]
+    c.check(sum((h @ c.w["readout.gate.weight"].T + c.w["readout.gate.bias"]).sigmoid() * h for h in hops))
+
+
+def test_dropedge_drops_both_directions_and_normalises_again():
+    torch.manual_seed(0)
+    graph = Graph.from_edges(random_edges(100, 0.3), 100)
+    whole = graph.adjacency.to_dense()
+    graph.operator("symmetric")
+    first, second = (REMEDIES["dropedge"](rate=0.4).graph(graph) for _ in range(2))
+    kept = first.adjacency.to_dense()
+    assert torch.equal(kept, kept.T * whole)
+    assert kept.sum() / whole.sum() == pytest.approx(0.6, abs=0.04)
+    assert not torch.equal(kept, second.adjacency.to_dense())
+    torch.testing.assert_close(first.operator("symmetric").to_dense(), normalised(kept))
+
+
+def test_propagate():
+    c, unknown = Case(), torch.from_numpy(np.random.default_rng(0).random(NODES.x.shape) < 0.5)
+    scale = (c.a.sum(1) ** -0.5).nan_to_num(posinf=0)
+    wanted = known = c.x * ~unknown
+    for _ in range(40):
+        wanted = torch.where(unknown, scale[:, None] * c.a * scale @ wanted, known)
+    torch.testing.assert_close(
+        REMEDIES["propagate"]().features(known.float(), unknown, graph_of(NODES)), wanted.float()
+    )
+
+
+@pytest.mark.parametrize("data", [NODES, GRAPHS], ids=["nodes", "graphs"])
+def test_madreg_subtracts_the_gap_within_each_graph(data):
+    c, graph = Case(data=data), graph_of(data)
+    hops = torch.from_numpy(shortest_path(c.a.numpy()))
+    distance = 1 - functional.normalize(c.x) @ functional.normalize(c.x).T
+    gap = (
+        distance[(hops >= 4) & (graph.batch[:, None] == graph.batch)].mean() - distance[(hops > 0) & (hops <= 2)].mean()
+    )
+    got = REMEDIES["madreg"](strength=0.3, near=2, far=4).penalty(graph)(c.x.float())
+    assert got.item() == pytest.approx(-0.3 * gap.item(), abs=1e-5)
+
+
+def test_adaedge_cuts_and_joins_confident_nodes_only():
+    a = dense(edges := random_edges(40, 0.15), 40)
+    torch.manual_seed(0)
+    top, classes = (probabilities := (4 * torch.randn(40, 3)).softmax(1)).max(1)
+    sure, same = (top >= 0.9)[:, None] & (top >= 0.9), classes[:, None] == classes
+    near = (a * (a.sum(1) <= 6)) @ a > 0
+    wanted = (((a > 0) & ~(sure & ~same)) | (near & sure & same)).fill_diagonal_(False)
+    got = REMEDIES["adaedge"](degree=6).rewire(Graph.from_edges(edges, 40), probabilities).adjacency.to_dense()
+    assert torch.equal(got, wanted.float())
+    assert (got > a).any()
+    assert (got < a).any()
