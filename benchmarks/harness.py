@@ -1,6 +1,7 @@
 """What the benchmarks share: a fresh process for each measurement, its time and peak memory, and the results file."""
 
 import csv
+import ctypes
 import multiprocessing
 import platform
 import re
@@ -41,6 +42,7 @@ def watch_memory(device="cpu"):
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
         return lambda: (torch.cuda.max_memory_allocated() - before) / 1e6
+    ctypes.CDLL(None).malloc_trim(0)  # Or memory that loading has freed would be used again, and go uncounted.
     Path("/proc/self/clear_refs").write_text("5")
     before = resident_mb()
     return lambda: resident_mb("VmHWM") - before

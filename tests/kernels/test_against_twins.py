@@ -10,9 +10,10 @@ from torch.nn import functional
 
 from unsmooth.graph import Graph, Pattern, Sparse, offsets
 from unsmooth.kernels.activation import activate
-from unsmooth.kernels.aggregate import aggregate, diffuse, edge_dot
+from unsmooth.kernels.aggregate import aggregate, edge_dot
 from unsmooth.kernels.attention import attend
 from unsmooth.kernels.contrast import negative_sum
+from unsmooth.kernels.diffusion import diffuse
 from unsmooth.kernels.linear import linear
 from unsmooth.kernels.maximum import segment_max
 
@@ -77,10 +78,12 @@ def test_sparse_features_and_aggregation(rows, columns, width, activation, rate,
 
 
 @quick
-@given(rows, widths, rates, seeds)
-def test_diffuse(rows, width, rate, seed):
-    pattern, values = directed(rows, rows, seed)
-    assert_agrees(lambda x, x0: diffuse(Sparse(pattern, values), x, x0, 0.2, rate), *torch.randn(2, rows, width))
+@given(rows, widths, st.sampled_from([0, 0.2, 1]), activations, rates, seeds)
+def test_diffuse(rows, width, alpha, activation, rate, seed):
+    matrix, states = Sparse(*directed(rows, rows, seed)), torch.randn(2, rows, width)
+    assert_agrees(lambda x, x0: diffuse(matrix, x, x0, alpha, rate), *states)
+    weight = torch.randn(width, width) / width**0.5
+    assert_agrees(lambda x, x0, w: diffuse(matrix, x, x0, alpha, rate, w, 0.3, activation), *states, weight)
 
 
 @quick

@@ -165,8 +165,7 @@ def test_jknet(mode, place):
 @pytest.mark.parametrize("mode", ["pn", "si", "scs"])
 @pytest.mark.parametrize("data", [NODES, GRAPHS], ids=["nodes", "graphs"])
 def test_pairnorm(mode, data):
-    settings = REMEDIES["pairnorm"](mode=mode, scale=2)
-    c = Case("pairnorm", data=data, pairnorm__mode=settings.mode, pairnorm__scale=settings.scale)
+    c = Case("pairnorm", data=data, pairnorm__mode=mode, pairnorm__scale=2, gcn__normalization="symmetric")
 
     def norm(x):
         centred = x - x.mean(0)
@@ -211,7 +210,7 @@ def test_gcnii():
 
     def layer(h, k):
         p, beta = 0.8 * c.hat @ h + 0.2 * initial, math.log(1 + 0.7 / (k + 1))
-        return ((1 - beta) * p + beta * p @ c.w[f"layers.{k}.transform.weight"]).relu()
+        return ((1 - beta) * p + beta * p @ c.w[f"layers.{k}.conv.weight"]).relu()
 
     c.check(c.head(c.states(layer)[-1]))
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -15,9 +14,7 @@ from unsmooth.kernels.activation import (
     activate_reference,
     activated,
     activation_backward,
-    activation_forward,
     bias_row,
-    draw_key,
 )
 from unsmooth.kernels.launch import Kernel, Operation, array, empty, fused, inline
 from unsmooth.kernels.simd import STRIP, full, load, prefetch, ramp, store, survival, total
@@ -41,19 +38,6 @@ def aggregate_reference(
     return activate_reference(out, bias, activation)
 
 
-def diffuse(matrix: Sparse, x: Tensor, initial: Tensor, share: float, dropout: float = 0.0) -> Tensor:
-    """(1 − share) matrix @ dropout(x) + share · initial: one step of a walk with restarts."""
-    check_rows(x, matrix.shape[1])
-    check_rows(initial, matrix.shape[0])
-    if not fused(x, matrix.values, initial) or matrix.values.requires_grad or x.shape[1] != initial.shape[1]:
-        return diffuse_reference(matrix, x, initial, share, dropout)
-    return _Diffuse.run(x, initial, matrix, float(share), draw_key(dropout), float(dropout))
-
-
-def diffuse_reference(matrix: Sparse, x: Tensor, initial: Tensor, share: float, dropout: float = 0.0) -> Tensor:
-    return torch.lerp(aggregate_reference(matrix, activate_reference(x, dropout=dropout)), initial, share)
-
-
 def edge_dot(pattern: Pattern, a: Tensor, b: Tensor) -> Tensor:
     """a[i] · b[j] for each entry (i, j), without gathering a row per entry."""
     check_rows(a, pattern.shape[0])
@@ -75,7 +59,7 @@ def check_rows(x: Tensor, rows: int) -> None:
 class _Aggregate(Operation):
     @staticmethod
     def forward(ctx: Any, pattern: Pattern, values: Tensor, x: Tensor, bias: Tensor | None, code: int) -> Tensor:
-        out = _multiply(pattern, values, x, bias, code)
+        out = multiply(pattern, values, x, bias, code)
         ctx.save_for_backward(values, x if ctx.needs_input_grad[1] else None, out if code else None)
         ctx.settings = pattern, code, bias is not None
         return out
@@ -85,22 +69,8 @@ class _Aggregate(Operation):
         (values, x, out), (pattern, code, has_bias) = ctx.saved_tensors, ctx.settings
         grad, grad_bias = activation_backward(grad, out, code, has_bias)
         grad_values = _dots(pattern, grad, x) if ctx.needs_input_grad[1] else None
-        grad_x = _multiply(pattern, values, grad, flip=True) if ctx.needs_input_grad[2] else None
+        grad_x = multiply(pattern, values, grad, flip=True) if ctx.needs_input_grad[2] else None
         return None, grad_values, grad_x, grad_bias, None
-
-
-class _Diffuse(Operation):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, initial: Tensor, matrix: Sparse, share: float, key: int, rate: float) -> Tensor:
-        ctx.settings = matrix, share, key, rate
-        x = activation_forward(x, None, NONE, key, rate) if rate else x
-        return _multiply(matrix.pattern, matrix.values, x, initial, share=share)
-
-    @staticmethod
-    def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        matrix, share, key, rate = ctx.settings
-        grad_x = _multiply(matrix.pattern, matrix.values, grad, flip=True, share=share, key=key, rate=rate)
-        return grad_x, grad * share, None, None, None, None
 
 
 class _EdgeDot(Operation):
@@ -113,27 +83,26 @@ class _EdgeDot(Operation):
     @staticmethod
     def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         a, b = ctx.saved_tensors
-        return None, _multiply(ctx.pattern, grad, b), _multiply(ctx.pattern, grad, a, flip=True)
+        return None, multiply(ctx.pattern, grad, b), multiply(ctx.pattern, grad, a, flip=True)
 
 
-def _multiply(
+def multiply(
     pattern: Pattern,
     values: Tensor,
     x: Tensor,
     addend: Tensor | None = None,
     code: int = NONE,
     flip: bool = False,
-    share: float | None = None,
+    scales: tuple[float, float] = (1.0, 1.0),
     key: int = 0,
     rate: float = 0.0,
 ) -> Tensor:
-    """dropout(activation(matrix @ x + addend)), the two weighted if there is a `share`. The addend may be one row."""
+    """dropout(activation(a · matrix @ x + b · addend)) for the scales (a, b). The addend may be one row."""
     pattern, order = pattern.transposed if flip else (pattern, _IN_ORDER)
     rows, width = pattern.shape[0], x.shape[1]
     out, matrix = empty(rows, width), (pattern.indptr, pattern.indices, order, array(values))
     added = array(addend) if addend is not None and addend.ndim == 2 else bias_row(addend)
-    weights = (1.0, 1.0) if share is None else (1 - share, share)
-    _aggregate(rows, len(pattern.indices) * width, *matrix, array(x), added, *weights, code, key, rate, out.numpy())
+    _aggregate(rows, len(pattern.indices) * width, *matrix, array(x), added, *scales, code, key, rate, out.numpy())
     return out
 
 

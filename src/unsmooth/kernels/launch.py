@@ -79,6 +79,13 @@ def empty(*shape: int) -> Tensor:
     return torch.empty(shape, dtype=torch.float32, device=CPU)
 
 
+def aligned(values: np.ndarray) -> np.ndarray:
+    """A contiguous copy in PyTorch's memory, which starts on a cache line. NumPy's does not, and loads pay for it."""
+    copy = empty(*values.shape).numpy()
+    copy[...] = values
+    return copy
+
+
 def parts_for(rows: int) -> int:
     """Into how many partial sums a reduction over rows is cut. No thread count enters, so none changes a result."""
     return min(64, 1 << (max(rows // 128, 1).bit_length() - 1))

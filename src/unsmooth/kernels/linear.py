@@ -20,7 +20,7 @@ from unsmooth.kernels.activation import (
     draw_key,
 )
 from unsmooth.kernels.aggregate import aggregate, check_rows
-from unsmooth.kernels.launch import Kernel, Operation, array, empty, fused, parts_for
+from unsmooth.kernels.launch import Kernel, Operation, aligned, array, empty, fused, parts_for
 from unsmooth.kernels.simd import AVX512, STRIP, full, load, store
 
 _LANES = 64 if AVX512 else 16  # Six rows of this width fill the registers.
@@ -62,8 +62,7 @@ def _drop_values(values: Tensor, dropout: float) -> Tensor:
 class _Linear(Operation):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, code: int, key: int, rate: float) -> Tensor:
-        out = empty(x.shape[0], weight.shape[1])
-        _linear(x.shape[0], out.numel(), array(x), array(weight), bias_row(bias), code, key, rate, out.numpy())
+        out = linear_forward(x, array(weight), bias, code, key, rate)
         ctx.save_for_backward(x, weight, out if code else None)
         ctx.settings = code, bias is not None, key, rate
         return out
@@ -72,12 +71,26 @@ class _Linear(Operation):
     def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight, out), (code, has_bias, key, rate) = ctx.saved_tensors, ctx.settings
         grad, grad_bias = activation_backward(grad, out, code, has_bias)
-        rows, wanted = x.shape[0], ctx.needs_input_grad[0]
-        parts = parts_for(rows)
-        grad_x, sums = empty(rows * wanted, x.shape[1]), empty(parts, *weight.shape)
-        arrays = array(grad), array(x), array(weight.T), grad_x.numpy(), sums.numpy()
-        _linear_backward(parts, grad.numel(), key, rate, *arrays)
-        return grad_x if wanted else None, sums.sum(0), grad_bias, None, None, None
+        return *linear_backward(grad, x, array(weight), ctx.needs_input_grad[0], key, rate), grad_bias, None, None, None
+
+
+def linear_forward(
+    x: Tensor, weight: np.ndarray, bias: Tensor | None, code: int, key: int = 0, rate: float = 0.0
+) -> Tensor:
+    out = empty(x.shape[0], weight.shape[1])
+    _linear(x.shape[0], out.numel(), array(x), weight, bias_row(bias), code, key, rate, out.numpy())
+    return out
+
+
+def linear_backward(
+    grad: Tensor, x: Tensor, weight: np.ndarray, x_wanted: bool, key: int = 0, rate: float = 0.0
+) -> tuple[Any, Tensor]:
+    """The gradients of x, if wanted, and of the weight."""
+    rows, parts = x.shape[0], parts_for(x.shape[0])
+    grad_x, sums = empty(rows * x_wanted, x.shape[1]), empty(parts, *weight.shape)
+    arrays = array(grad), array(x), aligned(weight.T), grad_x.numpy(), sums.numpy()
+    _linear_backward(parts, grad.numel(), key, rate, *arrays)
+    return grad_x if x_wanted else None, sums.sum(0)
 
 
 @numba.njit(no_cpython_wrapper=True, _nrt=False)

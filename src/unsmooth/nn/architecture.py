@@ -49,12 +49,14 @@ class Component:
     """A backbone or a remedy. Its fields are its settings, and its docstring's first line is its summary.
 
     Attributes:
+        weightless: Its layers only propagate: they keep their width and have no activation.
         defaults: The shared settings that it changes, unless the user sets them.
         node_defaults: Further ones for node tasks, as `graph_defaults` is for graph tasks.
     """
 
     name: ClassVar[str]
     source: ClassVar[str]
+    weightless: ClassVar[bool] = False
     defaults: ClassVar[Mapping[str, Any]] = {}
     node_defaults: ClassVar[Mapping[str, Any]] = {}
     graph_defaults: ClassVar[Mapping[str, Any]] = {}

@@ -1,6 +1,5 @@
 """From the layers' states to predictions, which always carry a head axis."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from torch import Tensor, nn
@@ -32,12 +31,16 @@ class Readout(nn.Module):
             return self.pooling(state, scope.graph)
         return state if scope.rows is None else state.index_select(0, scope.rows)
 
-    def read(self, first: int, states: Sequence[Tensor], scope: Scope) -> Tensor | None:
-        """What must be kept of the states of layers `first`, `first + 1`, ..., counted from 0."""
+    def keep(self, state: Tensor, scope: Scope) -> Tensor | None:
+        """What it needs of a layer's state, if anything."""
         return None
 
+    def read(self, first: int, kept: Tensor) -> Tensor:
+        """Condense what was kept of the layers `first`, `first + 1`, ..., counted from 0 and stacked."""
+        return kept
+
     def forward(self, parts: list[Tensor], initial: Tensor, last: Tensor, scope: Scope) -> Tensor:
-        """[heads, rows, outputs], from all that `read` kept, the encoder's output and the last state."""
+        """[heads, rows, outputs], from all that `read` gave, the encoder's output and the last state."""
         raise NotImplementedError
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -40,27 +40,21 @@ class Encoder(nn.Module):
 
 
 class Layer(nn.Module):
-    """skip(activation(norm(transform(mix(conv(h))))), h). The activation joins the last kernel before it, if any."""
+    """skip(activation(norm(conv(h))), h). Without a norm, the activation joins the convolution's last kernel.
+
+    Attributes:
+        restarts: The convolution takes the encoder's output too.
+    """
 
     def __init__(
-        self,
-        conv: nn.Module,
-        activation: Activation,
-        mix: float = 0.0,
-        transform: nn.Module | None = None,
-        norm: nn.Module | None = None,
-        skip: nn.Module | None = None,
+        self, conv: nn.Module, activation: Activation, norm: nn.Module | None, skip: nn.Module | None, restarts: bool
     ) -> None:
         super().__init__()
-        self.conv, self.activation = conv, activation
-        self.mix, self.transform, self.norm, self.skip = mix, transform, norm, skip
+        self.conv, self.activation, self.norm, self.skip, self.restarts = conv, activation, norm, skip, restarts
 
     def forward(self, h: Any, initial: Any, graph: Graph) -> Tensor:
-        early: Activation = self.activation if self.norm is None else "none"
-        restart = (initial, self.mix) if self.mix else ()
-        out = self.conv(h, graph, early if self.transform is None else "none", *restart)
-        if self.transform is not None:
-            out = self.transform(out, early)
+        early = self.activation if self.norm is None else "none"
+        out = self.conv(h, graph, early, initial) if self.restarts else self.conv(h, graph, early)
         if self.norm is not None:
             out = activate(self.norm(out, graph), None, self.activation)
         return out if self.skip is None else self.skip(out, h.to_dense() if isinstance(h, Sparse) else h)
@@ -77,6 +71,13 @@ class Stack(nn.Module):
         super().__init__()
         self.encoder, self.layers, self.readout = encoder, nn.ModuleList(layers), readout
         self.recompute = False
+        self._parts = [module for module in self.modules() if module is not self]
+
+    def train(self, mode: bool = True) -> Self:
+        """PyTorch's own walk over the modules would take a twentieth of a deep stack's epoch."""
+        for module in (self, *self._parts):
+            vars(module)["training"] = mode
+        return self
 
     def forward(self, x: Tensor | Sparse, graph: Graph, rows: Tensor | None = None) -> Output:
         layers, scope, parts = list(self.layers), Scope(graph, rows), []
@@ -101,10 +102,12 @@ class Stack(nn.Module):
             yield (state := layer(state, initial, graph))
 
     def _run(self, layers: list[Any], first: int, state: Any, initial: Any, scope: Scope) -> tuple[Any, Tensor | None]:
-        states = []
+        kept, readout = [], self.readout
         for layer in layers:
-            states.append(state := layer(state, initial, scope.graph))
-        return state, self.readout.read(first, states, scope)
+            state = layer(state, initial, scope.graph)
+            if (part := readout.keep(state, scope)) is not None:
+                kept.append(part)
+        return state, readout.read(first, torch.stack(kept)) if kept else None
 
 
 def _recomputed(run: Any, layers: list[Any], *args: Any) -> Any:

@@ -5,13 +5,13 @@ from typing import ClassVar
 from torch import Tensor, nn
 
 from unsmooth.data.dataset import Dataset, Task
-from unsmooth.graph import Graph
+from unsmooth.graph import Graph, Operator
 from unsmooth.nn.architecture import Component, Site
 from unsmooth.nn.backbones.base import Backbone
 from unsmooth.nn.readout import Readout
 
-EXCLUSIVE_STAGES = "transform", "norm", "skip", "readout", "rewire"
-STAGES = "features", "graph", "mix", *EXCLUSIVE_STAGES, "penalty"
+EXCLUSIVE_STAGES = "step", "norm", "skip", "readout", "rewire"
+STAGES = "features", "graph", *EXCLUSIVE_STAGES, "penalty"
 Penalty = Callable[[Tensor], Tensor]
 
 
@@ -35,8 +35,8 @@ class Remedy(Component):
 
     def objection(self, task: Task, backbone: Backbone) -> str | None:
         """Why it does not fit, if it does not."""
-        if "transform" in self.stages() and backbone.name != "gcn":
-            return "it replaces the layer's linear map, which only the gcn backbone allows"
+        if "step" in self.stages() and backbone.name != "gcn":
+            return "it is a form of the gcn backbone's step, and replaces no other"
         return "the mlp backbone reads no edges" if self.needs_edges and backbone.name == "mlp" else None
 
     def notes(self, data: Dataset, graph: Graph) -> list[str]:
@@ -51,12 +51,8 @@ class Remedy(Component):
         """Before each training step."""
         return graph
 
-    def mix(self, site: Site) -> float:
-        """The share of the encoder's output that is mixed into the propagated state, before a remedy's transform."""
-        raise NotImplementedError
-
-    def transform(self, site: Site) -> nn.Module | None:
-        """A module `(state, activation) -> state` in place of the layer's linear map, or None for no map at all."""
+    def step(self, site: Site, operator: Operator) -> nn.Module:
+        """A module `(state, graph, activation, encoder's output) -> state` in place of a GCN's convolution."""
         raise NotImplementedError
 
     def norm(self, site: Site) -> nn.Module:

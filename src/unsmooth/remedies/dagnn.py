@@ -1,10 +1,10 @@
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor, nn
 
+from unsmooth.graph import Operator
 from unsmooth.nn.architecture import Site
+from unsmooth.nn.backbones.gcn import Propagation
 from unsmooth.nn.readout import Readout, Scope, output_map
 from unsmooth.remedies.base import Remedy
 
@@ -19,13 +19,14 @@ class DAGNN(Remedy):
 
     name = "dagnn"
     source = "Liu, Gao and Ji 2020"
+    weightless = True
     needs_head = False
     states_kept = 1
     defaults = {"encoder": "mlp", "depth": 10}
     node_defaults = {"scaling": "rows", "dropout": 0.8, "weight_decay": 0.005, "epochs": 1500, "select": "loss"}
 
-    def transform(self, site: Site) -> None:
-        return None
+    def step(self, site: Site, operator: Operator) -> nn.Module:
+        return Propagation(operator)
 
     def readout(self, site: Site) -> Readout:
         return GatedHops(site)
@@ -36,10 +37,12 @@ class GatedHops(Readout):
         super().__init__(site)
         self.gate, self.head = nn.Linear(site.inputs, 1), output_map(site)
 
-    def read(self, first: int, states: Sequence[Tensor], scope: Scope) -> Tensor:
-        hops = torch.stack([state if self.pooling else self.scored(state, scope) for state in states])
-        return (self.gate(hops).sigmoid() * hops).sum(0)
+    def keep(self, state: Tensor, scope: Scope) -> Tensor:
+        return state if self.pooling else self.scored(state, scope)
+
+    def read(self, first: int, kept: Tensor) -> Tensor:
+        return (self.gate(kept).sigmoid() * kept).sum(0)
 
     def forward(self, parts: list[Tensor], initial: Tensor, last: Tensor, scope: Scope) -> Tensor:
-        total = sum(parts, self.read(0, [initial], scope))
+        total = sum(parts, self.read(0, self.keep(initial, scope)[None]))
         return self.head(self.scored(total, scope) if self.pooling else total)[None]

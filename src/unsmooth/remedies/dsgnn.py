@@ -1,5 +1,4 @@
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -33,10 +32,12 @@ class HeadPerLayer(Readout):
         self.weight = nn.Parameter(torch.empty(depth, site.inputs, site.outputs).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.zeros(depth, 1, site.outputs))
 
-    def read(self, first: int, states: Sequence[Tensor], scope: Scope) -> Tensor:
-        heads = slice(first, first + len(states))
-        scored = torch.stack([self.scored(state, scope) for state in states])
-        return torch.baddbmm(self.bias[heads], scored, self.weight[heads])
+    def keep(self, state: Tensor, scope: Scope) -> Tensor:
+        return self.scored(state, scope)
+
+    def read(self, first: int, kept: Tensor) -> Tensor:
+        heads = slice(first, first + len(kept))
+        return torch.baddbmm(self.bias[heads], kept, self.weight[heads])
 
     def forward(self, parts: list[Tensor], initial: Tensor, last: Tensor, scope: Scope) -> Tensor:
         return torch.cat(parts)

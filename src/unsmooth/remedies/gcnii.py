@@ -5,8 +5,9 @@ import torch
 from torch import Tensor, nn
 
 from unsmooth.fields import setting
+from unsmooth.graph import Graph, Operator
 from unsmooth.kernels.activation import Activation
-from unsmooth.kernels.linear import linear
+from unsmooth.kernels.diffusion import diffuse
 from unsmooth.nn.architecture import Site
 from unsmooth.remedies.base import Remedy
 
@@ -28,21 +29,19 @@ class GCNII(Remedy):
     alpha: float = setting(0.1, "α, the share of the first state in every layer.", most=1)
     strength: float = setting(0.5, "λ. Smaller keeps the layers nearer the identity.")
 
-    def mix(self, site: Site) -> float:
-        return self.alpha
-
-    def transform(self, site: Site) -> nn.Module:
-        return IdentityMapping(site.outputs, math.log(1 + self.strength / site.layer))
+    def step(self, site: Site, operator: Operator) -> nn.Module:
+        return IdentityMapping(site, operator, self.alpha, math.log(1 + self.strength / site.layer))
 
 
 class IdentityMapping(nn.Module):
-    identity: Tensor
-
-    def __init__(self, width: int, beta: float) -> None:
+    def __init__(self, site: Site, operator: Operator, alpha: float, beta: float) -> None:
         super().__init__()
-        self.beta = beta
-        self.weight = nn.Parameter(torch.empty(width, width).uniform_(-(width**-0.5), width**-0.5))
-        self.register_buffer("identity", torch.eye(width), persistent=False)
+        self.operator, self.alpha, self.beta, self.dropout = operator, alpha, beta, site.architecture.dropout
+        bound = site.architecture.gain / math.sqrt(site.outputs)
+        self.weight = nn.Parameter(torch.empty(site.outputs, site.outputs).uniform_(-bound, bound))
 
-    def forward(self, x: Tensor, activation: Activation) -> Tensor:
-        return linear(x, torch.lerp(self.identity, self.weight, self.beta), None, activation)
+    def forward(self, h: Tensor, graph: Graph, activation: Activation, initial: Tensor) -> Tensor:
+        dropout = self.dropout if self.training else 0.0
+        return diffuse(
+            graph.operator(self.operator), h, initial, self.alpha, dropout, self.weight, self.beta, activation
+        )

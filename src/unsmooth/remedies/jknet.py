@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -41,8 +40,8 @@ class Jump(Readout):
             self.lstm = nn.LSTM(width, width, bidirectional=True)
             self.attention = nn.Linear(2 * width, 1, bias=False)
 
-    def read(self, first: int, states: Sequence[Tensor], scope: Scope) -> Tensor:
-        return torch.stack([self.scored(state, scope) if self.score_first else state for state in states])
+    def keep(self, state: Tensor, scope: Scope) -> Tensor:
+        return self.scored(state, scope) if self.score_first else state
 
     def forward(self, parts: list[Tensor], initial: Tensor, last: Tensor, scope: Scope) -> Tensor:
         state = self._combine(torch.cat(parts))

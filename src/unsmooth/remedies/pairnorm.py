@@ -20,15 +20,16 @@ class PairNorm(Remedy):
 
     With c = x − the column mean, each over the node's own graph:
     pn is s c / √(ε + mean ‖c‖²), si is s c_i / √(ε + ‖c_i‖²), and scs is s x_i / √(ε + ‖x_i‖²) − the column mean.
-    Its authors pair it with `gcn.normalization=row`.
+    On a GCN it averages over neighbours, as its authors do.
     """
 
     name = "pairnorm"
     source = "Zhao and Akoglu 2020"
     needs_head = False
     states_kept = 2
+    defaults = {"gcn.normalization": "row"}
 
-    mode: Literal["pn", "si", "scs"] = setting("pn", "Scale the whole graph, or each node after or before centring.")
+    mode: Literal["pn", "si", "scs"] = setting("si", "Scale the whole graph, or each node after or before centring.")
     scale: float = setting(1.0, "s.", zero=False)
 
     def notes(self, data: Dataset, graph: Graph) -> list[str]:

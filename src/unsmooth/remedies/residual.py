@@ -17,6 +17,7 @@ class Residual(Remedy):
     name = "residual"
     source = "He et al. 2016"
     states_kept = 1
+    node_defaults = {"lr": 0.005}
 
     damped: bool = setting(True, "Divide those layers' initial weights by √depth, so that the sum does not explode.")
 

@@ -1,3 +1,4 @@
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -28,7 +29,8 @@ class TGCL(Remedy):
 
     name = "tgcl"
     source = "Tackling Oversmoothing of GNNs with Contrastive Learning"
-    node_defaults = {"weight_decay": 0.0}
+    # A cosine's gradient grows as the state shrinks. Without this gain, it drowns the task's in a deep stack.
+    node_defaults = {"gain": math.sqrt(2), "lr": 0.005, "dropout": 0.3, "weight_decay": 0.0}
     graph_defaults = {"tgcl.alpha": 0.1}
 
     alpha: float = setting(1.0, "α, the weight of the loss.")

@@ -1,10 +1,10 @@
 """Put a stack together from its backbone and the remedies' stages."""
 
-import math
 from dataclasses import replace
 
 from unsmooth.data.dataset import Task
 from unsmooth.nn.architecture import Site
+from unsmooth.nn.backbones import GCN
 from unsmooth.nn.readout import LastState
 from unsmooth.nn.stack import Encoder, Layer, Stack
 from unsmooth.training.settings import Settings
@@ -16,7 +16,7 @@ def build_stack(settings: Settings, task: Task, features: int, edge_features: in
     )
     headless = settings.head == "none"
     # Layers without a free linear map keep their width, so without a head the encoder must give the outputs.
-    keeps_width = settings.backbone.weightless or bool(settings.at("transform"))
+    keeps_width = settings.backbone.weightless or bool(settings.at("step"))
     hidden = task.outputs if headless and keeps_width else settings.width
     encoder = Encoder(replace(site, outputs=hidden))
     layers, width = [], encoder.outputs
@@ -30,21 +30,13 @@ def build_stack(settings: Settings, task: Task, features: int, edge_features: in
 
 
 def _layer(settings: Settings, site: Site) -> Layer:
-    transform, skip, linear = None, None, settings.backbone.weightless
+    backbone, skip, replacing = settings.backbone, None, settings.at("step")
     for remedy in settings.at("skip") if site.inputs == site.outputs else []:
         skip = remedy.skip(site)
         site = replace(site, architecture=replace(settings, gain=settings.gain * remedy.skip_gain(site)))
-    if replacing := settings.at("transform"):
-        transform = replacing[0].transform(site)
-        linear = transform is None
-        conv = settings.backbone.propagation(0.0 if linear else settings.dropout)
+    if replacing and isinstance(backbone, GCN):
+        conv, weightless = replacing[0].step(site, backbone.normalization), replacing[0].weightless
     else:
-        conv = settings.backbone.conv(site)
-    return Layer(
-        conv,
-        "none" if linear or site.final else settings.activation,
-        1 - math.prod(1 - remedy.mix(site) for remedy in settings.at("mix")),
-        transform,
-        next((remedy.norm(site) for remedy in settings.at("norm") if not site.final), None),
-        skip,
-    )
+        conv, weightless = backbone.conv(site), backbone.weightless
+    norm = next((remedy.norm(site) for remedy in settings.at("norm") if not site.final), None)
+    return Layer(conv, "none" if weightless or site.final else settings.activation, norm, skip, bool(replacing))

@@ -20,6 +20,8 @@ from unsmooth.training.objective import Objective
 from unsmooth.training.scores import score
 from unsmooth.training.settings import Settings
 
+_LEAST_PROGRESS = 1e-3  # Of the validation loss. A model that makes no error lowers it for ever.
+
 
 @dataclass
 class History:
@@ -56,16 +58,21 @@ class Trainer:
 
     def fit(self) -> History:
         """Train until validation stops improving or Ctrl-C, and leave the stack with the best epoch's weights."""
-        history, best = History(), None
+        history, best, progressed, lowest = History(), None, 0, math.inf
         tensors = list(self.stack.state_dict().values())
         try:
             with progress.bar("Training", self.settings.epochs) as advance:
                 while self._epoch(history):
-                    if (merit := self._merit(history.val[-1], history.val_loss[-1])) > history.merit:
+                    epoch, loss = len(history.val), history.val_loss[-1]
+                    merit = self._merit(history.val[-1], loss)
+                    # The loss counts too, because a deep model's score can lie flat for long while the model learns.
+                    if merit[0] > history.merit[0] or loss < lowest - _LEAST_PROGRESS:
+                        progressed, lowest = epoch, min(lowest, loss)
+                    if merit > history.merit:
                         best = [tensor.clone() for tensor in tensors]
-                        history.merit, history.best_epoch = merit, len(history.val)
+                        history.merit, history.best_epoch = merit, epoch
                     advance(f"validation {self.settings.metric} {history.val[history.best_epoch - 1]:.4f}")
-                    if len(history.val) == self.settings.epochs or self._has_stalled(history):
+                    if epoch == self.settings.epochs or 0 < self.settings.patience <= epoch - progressed:
                         break
         except KeyboardInterrupt:
             if not history.best_epoch:
@@ -121,13 +128,8 @@ class Trainer:
 
     def _merit(self, val: float, loss: float) -> tuple[float, ...]:
         if self.settings.select == "loss" or math.isnan(val):
-            return -math.inf, -loss
+            return (-loss,)
         return (val if HIGHER_IS_BETTER[self.settings.metric] else -val), -loss
-
-    def _has_stalled(self, history: History) -> bool:
-        """The loss counts too, because a deep model's score can lie flat for long while the model learns."""
-        improved = max(history.best_epoch, int(np.argmin(history.val_loss)) + 1)
-        return 0 < self.settings.patience <= len(history.val) - improved
 
 
 @torch.no_grad()

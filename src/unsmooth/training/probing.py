@@ -16,8 +16,9 @@ def probe_model(model: Model, data: Dataset, split: Split) -> pd.DataFrame:
         x, graph = model.inputs(data)
         initial, scope = stack.encoder(x), Scope(graph, None)
         states = list(stack.states(initial, graph))
-        part = stack.readout.read(0, states, scope)
-        logits = stack.readout([] if part is None else [part], initial, states[-1], scope)[:, split.train]
+        kept = [part for state in states if (part := stack.readout.keep(state, scope)) is not None]
+        parts = [stack.readout.read(0, torch.stack(kept))] if kept else []
+        logits = stack.readout(parts, initial, states[-1], scope)[:, split.train]
         target = model.objective.encode(data.y[split.train], graph.device)
         norms = gradient_norm(model.objective.loss(*model.objective.errors(logits, target)), states)
     symmetric = getattr(model.settings.backbone, "normalization", None) == "symmetric"

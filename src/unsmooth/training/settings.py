@@ -94,6 +94,7 @@ def resolve(
     values |= base.defaults_at(level)
     for kind in reversed(kinds):
         values |= kind.defaults_at(level)
+    values = {name: value for name, value in values.items() if name in _names(type(base), *kinds)}
     if not _is_bag_of_words(data):  # Recipes scale rows for word counts. That would wreck signed measurements.
         values["scaling"] = "standard" if max(data.x.max(), -data.x.min()) > 10 else "none"
     settings = assemble(method, backbone, values | {name.strip().lower(): v for name, v in (overrides or {}).items()})
@@ -187,7 +188,7 @@ def _check_fit(settings: Settings, task: Task) -> None:
         raise InputError("head=none is for node tasks. A graph task needs a head after its pooling.")
     if settings.head == "none" and (names := [r.name for r in settings.at("readout") if r.needs_head]):
         raise InputError(f"{names[0]} puts heads on hidden states, so it does not fit head=none.")
-    if settings.encoder == "none" and (settings.backbone.weightless or settings.at("transform")):
+    if settings.encoder == "none" and (settings.backbone.weightless or settings.at("step")):
         raise InputError(f"{settings.method} on {settings.backbone_name} needs an encoder before it can propagate.")
     if isinstance(settings.backbone, GAT):
         settings.backbone.count_heads(settings.width, task.level)

@@ -1,5 +1,4 @@
 from dataclasses import dataclass
-from typing import ClassVar
 
 from torch import nn
 
@@ -8,20 +7,10 @@ from unsmooth.nn.architecture import Component, Site
 
 @dataclass(frozen=True, kw_only=True)
 class Backbone(Component):
-    """Builds each layer's convolution.
-
-    Attributes:
-        weightless: Its layers only propagate: they keep their width and have no activation.
-    """
-
-    weightless: ClassVar[bool] = False
+    """Builds each layer's convolution."""
 
     def conv(self, site: Site) -> nn.Module:
         """A module `(x, graph, activation) -> state` that applies its own dropout. The first x may be `Sparse`."""
-        raise NotImplementedError
-
-    def propagation(self, dropout: float) -> nn.Module:
-        """The same step without its weights, for a remedy that brings its own transform."""
         raise NotImplementedError
 
     def floats_per_node(self, width: int) -> float:

@@ -26,7 +26,7 @@ class GAT(Backbone):
     name = "gat"
     source = "Veličković et al. 2018"
     defaults = {"gain": math.sqrt(2)}
-    node_defaults = {"activation": "elu", "lr": 0.005}
+    node_defaults = {"activation": "elu", "lr": 0.005, "scaling": "rows"}
 
     heads: int | Literal["auto"] = setting(
         "auto", "With auto, 8 for node tasks and 4 for graph tasks, or the next that divides the width.", least=1

@@ -6,8 +6,8 @@ from torch import Tensor, nn
 
 from unsmooth.fields import setting
 from unsmooth.graph import Graph, Operator, Sparse
-from unsmooth.kernels.activation import Activation, activate
-from unsmooth.kernels.aggregate import aggregate, diffuse
+from unsmooth.kernels.activation import Activation
+from unsmooth.kernels.aggregate import aggregate
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.backbones.base import Backbone
 from unsmooth.nn.dense import Dense
@@ -25,9 +25,6 @@ class GCN(Backbone):
     def conv(self, site: Site) -> nn.Module:
         return Convolution(site, self.normalization)
 
-    def propagation(self, dropout: float) -> nn.Module:
-        return Propagation(self.normalization, dropout)
-
 
 class Convolution(nn.Module):
     def __init__(self, site: Site, operator: Operator) -> None:
@@ -41,16 +38,11 @@ class Convolution(nn.Module):
 
 
 class Propagation(nn.Module):
-    """H' = Â H or, given the initial state, (1 − share) Â H + share H₀."""
+    """H' = Â H."""
 
-    def __init__(self, operator: Operator, dropout: float = 0.0) -> None:
+    def __init__(self, operator: Operator) -> None:
         super().__init__()
-        self.operator, self.dropout = operator, dropout
+        self.operator = operator
 
-    def forward(
-        self, x: Tensor, graph: Graph, activation: Activation, initial: Tensor | None = None, share: float = 0.0
-    ) -> Tensor:
-        matrix, dropout = graph.operator(self.operator), self.dropout if self.training else 0.0
-        if initial is None:
-            return aggregate(matrix, activate(x, dropout=dropout), None, activation)
-        return activate(diffuse(matrix, x, initial, share, dropout), None, activation)
+    def forward(self, x: Tensor, graph: Graph, activation: Activation, initial: Tensor | None = None) -> Tensor:
+        return aggregate(graph.operator(self.operator), x, None, activation)
