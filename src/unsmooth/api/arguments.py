@@ -2,11 +2,15 @@
 
 import dataclasses
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
+
+import torch
 
 from unsmooth.api.load import load
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.options import DataOptions
+from unsmooth.training.inputs import parse_device
 
 _DATA_OPTIONS = {field.name for field in dataclasses.fields(DataOptions)}
 
@@ -22,7 +26,15 @@ def data_and_overrides(
 
 def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
     """`{"tgcl": {"alpha": 1}}` is `{"tgcl.alpha": 1}`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.items():
         flat |= {f"{name}.{own}": v for own, v in value.items()} if isinstance(value, Mapping) else {name: value}
     return flat
+
+
+def sweep_device(name: str | torch.device, cluster: str | None) -> torch.device:
+    """A cluster may have a GPU that this machine lacks."""
+    if cluster is not None:
+        with suppress(RuntimeError, TypeError):
+            return torch.device(name)
+    return parse_device(name)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from filelock import FileLock
 
-from unsmooth.api.arguments import data_and_overrides
+from unsmooth.api.arguments import data_and_overrides, sweep_device
 from unsmooth.api.load import load
 from unsmooth.errors import InputError, warn
 from unsmooth.folder import Folder
@@ -16,7 +16,6 @@ from unsmooth.progress import shown
 from unsmooth.records import STUDY_FILE, Run, Study, read_run, write_study
 from unsmooth.studies.jobs import Pool
 from unsmooth.studies.sweep import Sweep, grid
-from unsmooth.training.inputs import parse_device
 
 
 def sweep(
@@ -54,7 +53,7 @@ def sweep(
     """
     for name in keywords.keys() & {"method", "depth", "seed"}:
         raise InputError(f"A sweep takes {name}s, not {name}.")
-    own_device = parse_device(device) if cluster is None else _remote_device(device)
+    own_device = sweep_device(device, cluster)
     with shown(progress), Pool(workers=workers, cluster=cluster, device=own_device) as pool:
         axes = _listed("methods", methods), _listed("backbone", backbone), _listed("depths", depths), _seeds(seeds)
         dataset, overrides = data_and_overrides(data, settings, keywords)
@@ -83,14 +82,6 @@ def _seeds(seeds: Any) -> list[int]:
     if isinstance(seeds, Iterable) and not isinstance(seeds, str):
         return _listed("seeds", seeds)
     raise InputError(f"--seeds is how many seeds to run: a whole number from 1, not {seeds!r}.")
-
-
-def _remote_device(name: str | torch.device) -> torch.device:
-    """The cluster may have a GPU that this machine lacks."""
-    try:
-        return torch.device(name)
-    except (RuntimeError, TypeError):
-        return parse_device(name)
 
 
 def _begin(folder: Folder, keys: list[str]) -> None:

@@ -13,6 +13,7 @@ from unsmooth.cli.inspect import inspect
 from unsmooth.cli.methods import methods
 from unsmooth.cli.predict import predict
 from unsmooth.cli.report import report
+from unsmooth.cli.reproduce import reproduce
 from unsmooth.cli.sweep import sweep
 from unsmooth.cli.train import train
 from unsmooth.errors import InputError, InputWarning
@@ -22,10 +23,11 @@ app = App(
     help="Find out why a deep graph neural network fails, fix it, and train it fast.",
     version=__version__,
     default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-for _position, _command in enumerate((inspect, train, sweep, diagnose, predict, report, methods)):
-    app.command(_command, sort_key=_position)
+for _position, _command in enumerate((inspect, train, sweep, diagnose, predict, reproduce, report, methods)):
+    app.command(_command, sort_key=_position)  # type: ignore[call-overload]
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -67,6 +67,7 @@ NAMED: dict[str, Graphs | Digits | Molecules] = {
     "physics": Graphs("Physics", npz.read),
     "enzymes": Graphs("ENZYMES", _attributes_only),
     "esol": Molecules("esol", ("measured log solubility in mols per litre",)),
+    "delaney_1144": Molecules("delaney_1144", ("measured log(solubility:mol/L)",)),
     "lipophilicity": Molecules("lipo", ("exp",)),
     "bbbp": Molecules("bbbp", ("p_np",), metric="roc_auc"),
     "tox21": Molecules("tox21", _TOX21),

@@ -18,7 +18,7 @@ class DataOptions:
         target: The column to predict. Repeat it for several.
         task: classification, regression or multilabel. By default it follows from the target's values.
         log_target: Fit the logarithm of a skewed target. Predictions and scores stay in its units.
-        split: public, scaffold, or the train/validation/test shares, such as 0.6/0.2/0.2.
+        split: public, stratified, scaffold, 10-fold, or the train/validation/test shares, such as 0.6/0.2/0.2.
         missing: Blank some features on purpose: held-out:P, unlabelled:P, rows:P or cells:P.
         nodes: The node table.
         edges: The edge table.
