@@ -66,8 +66,7 @@ def test_the_twins_train_as_the_kernels_do(level, method, backbone):
 
 def test_recomputing_changes_nothing(level, method, backbone):
     kept, recomputed = (train(DATA[level], method, backbone, dropout=0.3, recompute=on) for on in (False, True))
-    assert kept.history["train_loss"] == pytest.approx(recomputed.history["train_loss"], rel=1e-5)
-    assert kept.history["val_loss"] == pytest.approx(recomputed.history["val_loss"], rel=1e-3)
+    torch.testing.assert_close(weights(kept), weights(recomputed))
 
 
 def test_predictions_survive_reloading_on_the_cpu_and_relabelling(level, method, backbone, tmp_path, device):

@@ -82,13 +82,13 @@ class Stack(nn.Module):
     def forward(self, x: Tensor | Sparse, graph: Graph, rows: Tensor | None = None) -> Output:
         layers, scope, parts = list(self.layers), Scope(graph, rows), []
         state = initial = self.encoder(x)
-        recompute = self.recompute and torch.is_grad_enabled()
-        step = math.isqrt(len(layers)) if recompute else len(layers)
+        depth, recompute = len(layers), self.recompute and torch.is_grad_enabled()
+        segments = math.isqrt(depth) if recompute else 1
         if not torch.is_grad_enabled():
-            step = max(1, _INFERENCE_FLOATS // (graph.num_nodes * self.readout.width))
-        for first in range(0, len(layers), step):
-            segment = layers[first : first + step]
-            if recompute and first + step < len(layers):
+            segments = min(depth, math.ceil(depth * graph.num_nodes * self.readout.width / _INFERENCE_FLOATS))
+        for first, stop in pairwise(depth * index // segments for index in range(segments + 1)):
+            segment = layers[first:stop]
+            if recompute and stop < depth:
                 state, part = _recomputed(self._run, segment, first, state, initial, scope)
             else:
                 state, part = self._run(segment, first, state, initial, scope)
@@ -106,7 +106,8 @@ class Stack(nn.Module):
         for layer in layers:
             state = layer(state, initial, scope.graph)
             if (part := readout.keep(state, scope)) is not None:
-                kept.append(part)
+                # Its own step of autograd, so that a state's gradients add up in one order however layers are grouped.
+                kept.append(part.view_as(part) if part is state else part)
         return state, readout.read(first, torch.stack(kept)) if kept else None
 
 
