@@ -68,5 +68,5 @@ def _parse(field: dataclasses.Field[Any], value: Any, name: str) -> Any:
 def _number(value: Any) -> float:
     try:
         return float(value) if isinstance(value, str | numbers.Real) and not isinstance(value, bool) else math.nan
-    except ValueError:
+    except (ValueError, OverflowError):
         return math.nan

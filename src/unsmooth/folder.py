@@ -19,7 +19,7 @@ class Folder:
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
+        self.path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
 
     def claim(self, *names: str) -> None:
         """Refuse now, before any long work, if the folder or one of these files could not be written later."""
@@ -30,6 +30,10 @@ class Folder:
         if not os.access(self.path, os.W_OK):
             raise InputError(f"Cannot write into {self.path}: it is read-only. Choose another --out.")
         for name in names:
+            if os.path.lexists(parent := (self.path / name).parent) and not (
+                parent.is_dir() and os.access(parent, os.W_OK)
+            ):
+                raise InputError(f"{parent} is not a folder that can be written. Move it, or choose another --out.")
             self._receipt_of_existing(name)
 
     def write(self, name: str, content: bytes | str) -> Path:

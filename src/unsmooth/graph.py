@@ -54,6 +54,7 @@ class Pattern:
     def scipy(self, values: np.ndarray) -> sparse.csr_array:
         return sparse.csr_array((values, self.indices, self.indptr), shape=self.shape)
 
+    @torch.inference_mode(False)  # What is cached during inference must also serve training.
     def tensors(self, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
         """`indptr`, and each entry's row and column, for PyTorch's own operators."""
         if device not in self._on_device:

@@ -11,6 +11,7 @@ from unsmooth.folder import Folder, write_atomically
 
 FORMAT = 1
 STUDY_FILE = "study.json"
+RECORD_FILES = STUDY_FILE, "runs/KEY.json"  # What to claim before a study starts.
 HIGHER_IS_BETTER = {"accuracy": True, "roc_auc": True, "rmse": False, "mae": False}
 
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import samples
 import torch
 from torch_geometric.data import Data
 
@@ -38,7 +39,7 @@ def test_a_result_is_measured_at_every_layer(data, result):
 
 def test_a_reloaded_model_measures_the_same(data, result, tmp_path):
     result.model.save(tmp_path)
-    reloaded = unsmooth.probe(unsmooth.load_model(tmp_path), data, seed=3)
+    reloaded = unsmooth.probe(unsmooth.load_model(tmp_path), data)
     pd.testing.assert_frame_equal(reloaded, unsmooth.probe(result, data))
 
 
@@ -76,3 +77,19 @@ def test_bad_input(data, result):
     other.x = other.x[:, :2]
     with pytest.raises(unsmooth.InputError, match="features"):
         unsmooth.probe(result, other)
+
+
+def test_it_uses_the_trainings_split_and_blanked_cells_and_so_no_test_label(tmp_path):
+    data, options = samples.node_data(), {"split": "0.3/0.3/0.4", "missing": "rows:0.9"}
+    unsmooth.train(data, epochs=2, seed=1, progress=False, **options).model.save(tmp_path)
+    model, y = unsmooth.load_model(tmp_path), data.y.copy()
+    y[make_split(unsmooth.load(data, **options), 1).test] = 0
+    table = unsmooth.probe(model, data)
+    assert table.equals(unsmooth.probe(model, replace(data, y=y)))
+    assert table["row_diff"][0] < unsmooth.probe(model, data, missing="rows:0.01")["row_diff"][0]
+
+
+def test_it_reads_the_file_that_the_model_was_trained_on(tmp_path):
+    file = tmp_path / "chains.csv"
+    file.write_text("smiles,a,b\n" + "".join(f"{'C' * n},{n / 3},{n / 7}\n" for n in range(1, 21)))
+    assert len(unsmooth.probe(unsmooth.train(file, target="b", depth=3, epochs=1, progress=False), file)) == 3

@@ -78,6 +78,8 @@ def test_a_grown_graph_with_an_unseen_category_and_embeddings(tables, tmp_path, 
 
     status, _, err = command("predict", tmp_path / "m", grown, "--out", grown / "nodes.csv")
     assert (status, "something else" in err) == (2, True)
+    for name in ("m/model.json", "p.parquet", "m"):
+        assert "not the name of a CSV" in command("predict", tmp_path / "m", grown, "--out", tmp_path / name)[2]
     with pytest.raises(unsmooth.InputError, match="'b'"):
         unsmooth.load_model(tmp_path / "m").predict((nodes.drop(columns="b"), edges))
 

@@ -57,6 +57,8 @@ def test_flags_win_over_set_which_wins_over_the_file(command, tmp_path):
         ("digits --set lr", "NAME=VALUE"),
         ("digits --set learning=1", "learning"),
         ("digits --config absent.toml", "absent.toml"),
+        ("digits --set seed=3", "--seed"),
+        ("", "which data"),
         ("digits --trim", "dsgnn"),
         ("digits --device gpu", "--device cpu"),
         ("digits --deptj 2", "--deptj"),
@@ -69,12 +71,12 @@ def test_bad_input_gets_one_message_and_status_2(command, words, mention):
     assert mention in err
 
 
-@pytest.mark.parametrize("name", ["predictions.csv", "report.html", "model.json"])
+@pytest.mark.parametrize("name", ["predictions.csv", "report.html", "model.json", "runs", "figures"])
 def test_a_users_file_in_out_stops_the_run_before_it_starts(command, tmp_path, name):
     (tmp_path / name).write_text("mine")
     status, _, err = command("train", "digits", "--out", tmp_path)
     assert (status, name in err, (tmp_path / name).read_text()) == (2, True, "mine")
-    assert not (tmp_path / "runs").exists()
+    assert not (tmp_path / "study.json").exists()
 
 
 def test_a_run_that_diverges_has_no_score_and_spares_the_earlier_model(command, tmp_path):

@@ -168,6 +168,6 @@ def test_a_matrix_of_the_wrong_height_never_reaches_a_kernel():
 
 def test_a_second_derivative_is_refused_rather_than_wrong():
     x = torch.randn(3, 2, requires_grad=True)
-    (grad,) = torch.autograd.grad(activate(x, None, "elu").square().sum(), x, create_graph=True)
-    with pytest.raises(RuntimeError, match="differentiate twice"):
-        grad.sum().backward()
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.autograd.functional.jvp(lambda x: activate(x, None, "elu"), x, x)
+    assert torch.autograd.gradgradcheck(lambda x: activate(x, None, "elu"), x.double())

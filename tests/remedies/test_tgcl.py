@@ -135,3 +135,13 @@ def test_training_says_which_sum_it_uses():
 def test_bad_arguments(keywords, words):
     with pytest.raises(InputError, match=words):
         unsmooth.TGCLLoss(torch.tensor([[0, 1], [1, 2]]), **{"num_nodes": 3} | keywords)(torch.ones(3, 2))
+
+
+def test_a_first_call_during_inference_does_not_spoil_training(device):
+    edges, z = torch.tensor([[0, 1], [1, 2]]), torch.eye(4, device=device).requires_grad_()
+    loss = unsmooth.TGCLLoss(edges, edges.max() + 2, negatives=8.0, batch=np.zeros(4, int))
+    with torch.inference_mode():
+        before = loss(z).item()
+    (after := loss(z)).backward()
+    assert after.item() == pytest.approx(before)
+    assert z.grad.any()

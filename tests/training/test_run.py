@@ -1,14 +1,16 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from samples import graph_data, node_data
 from scipy import sparse
-from torch_geometric.nn import GATv2Conv
+from torch_geometric.nn import GATv2Conv, GCNConv, SAGEConv
 
 import unsmooth
 from unsmooth.errors import InputError
+from unsmooth.training import run, saving
 from unsmooth.training.loop import Trainer, learning_rate
 from unsmooth.training.scores import score
 from unsmooth.training.settings import resolve
@@ -147,3 +149,54 @@ def test_the_key_changes_with_data_settings_and_seed():
     keys = [train(data, epochs=1, **keywords).key for data, keywords in variants]
     assert len(set(keys)) == len(keys)
     assert train(node_data(), epochs=1).key == keys[0]
+
+
+def test_ctrl_c_after_the_last_epoch_loses_nothing(monkeypatch, tmp_path):
+    def once_interrupted(function):
+        calls = iter([False])
+
+        def call(*args):
+            if next(calls, True):
+                return function(*args)
+            raise KeyboardInterrupt
+
+        return call
+
+    monkeypatch.setattr(run, "against_measured", once_interrupted(run.against_measured))
+    monkeypatch.setattr(saving, "save_model", once_interrupted(saving.save_model))
+    result = train(node_data(), epochs=3, out=tmp_path)
+    assert np.array_equal(unsmooth.load_model(tmp_path).outputs(node_data()), result.model.outputs(node_data()))
+
+
+def test_a_lazy_convolution_trains():
+    assert train(node_data(), backbone=lambda _, outputs: SAGEConv(-1, outputs)).test > 0.85
+
+
+@pytest.mark.parametrize(
+    ("backbone", "words"),
+    [("pyg:GINConv", "two widths"), (GCNConv(6, 3), "already built"), (partial(GCNConv, cached=True), "cached=True")],
+    ids=["other arguments", "instance", "cached"],
+)
+def test_a_convolution_that_cannot_serve_is_refused(backbone, words):
+    with pytest.raises(InputError, match=words):
+        train(node_data(), backbone=backbone)
+
+
+def test_the_callers_default_dtype_and_inference_mode_do_not_matter():
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.inference_mode():
+            result = train(node_data(), method="dsgnn+tgcl+dgn", backbone="gat")
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert (result.kernels, result.test > 0.85) == ("fused", True)
+
+
+def test_pyg_labels_come_back_as_numbers_and_lost_weights_are_pointed_out():
+    graph = unsmooth.to_pyg(node_data())
+    graph.edge_weight = torch.full((graph.num_edges,), 2.0)
+    model = train(graph).model
+    assert (model.predict(graph)["prediction"] == graph.y.numpy()).mean() > 0.85
+    del graph.edge_weight
+    with pytest.warns(unsmooth.InputWarning, match="edge weights"):
+        model.predict(graph)

@@ -12,7 +12,7 @@ from unsmooth.folder import Folder
 from unsmooth.nn.backbones.pyg import Factory
 from unsmooth.nn.states import Layers
 from unsmooth.progress import shown
-from unsmooth.records import STUDY_FILE, Study, write_run, write_study
+from unsmooth.records import RECORD_FILES, Study, write_run, write_study
 from unsmooth.studies.diagnosis import study
 from unsmooth.studies.diagnosis.findings import Diagnosis
 from unsmooth.studies.diagnosis.recipe import Invocation, Maker, Recipe
@@ -75,7 +75,7 @@ def diagnose(
 def _claim(folder: Folder) -> None:
     from unsmooth.report.page import claim_report  # Matplotlib is slow to import, and needed only here.
 
-    folder.claim(STUDY_FILE)
+    folder.claim(*RECORD_FILES)
     claim_report(folder)
 
 

@@ -3,6 +3,7 @@ from typing import Any
 import pandas as pd
 
 from unsmooth.api.load import load
+from unsmooth.data.dataset import Dataset
 from unsmooth.data.missing import blank
 from unsmooth.data.splits import make_split
 from unsmooth.errors import InputError
@@ -12,24 +13,25 @@ from unsmooth.training.probing import probe_model
 from unsmooth.training.run import Result
 
 
-def probe(model: Any, data: Any, *, layers: Any = None, seed: int | None = None) -> pd.DataFrame:
+def probe(model: Any, data: Any, *, layers: Any = None, **options: Any) -> pd.DataFrame:
     """The measures of each layer's state, one row per layer. The model is left as it was, and no test label is read.
 
     Args:
         model: Any PyG model, or what `train` or `load_model` returns.
         data: For a PyG model, a PyG `Data` or `Batch`, or what `load` returns. For ours, anything that `load` takes.
         layers: For a PyG model, as for `DeepSupervision`.
-        seed: For our models, the seed of the split. By default that of the result, or 0.
+        options: For our models, those of `load`. The target, the split and the blanked cells are the training's.
     """
     if not isinstance(model, Result | Model):
-        return probe_module(model, data, layers)
+        return probe_module(model, load(data, **options) if options else data, layers)
     if layers is not None:
         raise InputError("layers= is for PyG models. Ours are probed at every layer.")
-    if isinstance(model, Result):
-        model, seed = model.model, model.seed if seed is None else seed
-    if model is None:
+    if (model := model.model if isinstance(model, Result) else model) is None:
         raise InputError("This run diverged, so it has no model to probe.")
-    dataset = load(data)
+    as_trained: dict[str, Any] = {"split": model.origin["split"], "missing": model.origin["missing"]}
+    if model.encoding.get("reader") == "tables" and not isinstance(data, Dataset):
+        as_trained["target"] = model.task.targets
+    dataset = load(data, **as_trained | options)
     model.read(dataset)  # Refuses features that are not the model's.
-    split = make_split(dataset, seed or 0)
-    return probe_model(model, blank(dataset, split, seed or 0), split)
+    split = make_split(dataset, model.origin["seed"])
+    return probe_model(model, blank(dataset, split, model.origin["seed"]), split)

@@ -11,7 +11,7 @@ from unsmooth.api.arguments import sweep_device
 from unsmooth.errors import InputError, unknown
 from unsmooth.folder import Folder
 from unsmooth.progress import say
-from unsmooth.records import STUDY_FILE, Study, write_run, write_study
+from unsmooth.records import RECORD_FILES, Study, write_run, write_study
 from unsmooth.report.page import claim_report, write_report
 from unsmooth.studies.jobs import Pool
 from unsmooth.studies.papers.cell import Cell, Profile
@@ -52,8 +52,9 @@ def reproduce(
     if dry_run:
         return result
     store = Folder(out)
+    store.claim(*RECORD_FILES)
     for plan in wanted:
-        Folder(store.path / plan).claim(CELLS_FILE, STUDY_FILE)
+        Folder(store.path / plan).claim(CELLS_FILE, *RECORD_FILES)
         claim_report(Folder(store.path / plan))
     with Pool(workers=workers, cluster=cluster, device=sweep_device(device, cluster)) as pool:
         for plan, cells in wanted.items():

@@ -13,7 +13,7 @@ from unsmooth.errors import InputError, warn
 from unsmooth.folder import Folder
 from unsmooth.nn.backbones.pyg import Factory
 from unsmooth.progress import shown
-from unsmooth.records import STUDY_FILE, Run, Study, read_run, write_study
+from unsmooth.records import RECORD_FILES, Run, Study, read_run, write_study
 from unsmooth.studies.jobs import Pool
 from unsmooth.studies.sweep import Sweep, grid
 
@@ -88,10 +88,8 @@ def _begin(folder: Folder, keys: list[str]) -> None:
     from unsmooth.report.page import claim_report  # Matplotlib is slow to import, and needed only here.
 
     with _alone_in(folder):
-        folder.claim(STUDY_FILE)
+        folder.claim(*RECORD_FILES)
         claim_report(folder)
-        if os.path.lexists(runs := folder.path / "runs") and not (runs.is_dir() and os.access(runs, os.W_OK)):
-            raise InputError(f"{runs} is not a folder that can be written. Move it, or choose another --out.")
         write_study(folder, "sweep", keys)
 
 

@@ -11,9 +11,10 @@ from unsmooth.data.splits import make_split
 from unsmooth.folder import Folder
 from unsmooth.nn.backbones.pyg import Factory
 from unsmooth.progress import say, shown
-from unsmooth.records import STUDY_FILE, Study, write_run, write_study
+from unsmooth.records import RECORD_FILES, Study, write_run, write_study
 from unsmooth.training import ranks
 from unsmooth.training.inputs import parse_device
+from unsmooth.training.interrupts import finish
 from unsmooth.training.run import Result, run
 from unsmooth.training.saving import MODEL_FILE
 from unsmooth.training.settings import resolve
@@ -56,14 +57,14 @@ def train(
         with ranks.together(parse_device(device)) as own_device:
             result = run(dataset, resolved, seed, own_device)
         if folder:
-            _write(folder, dataset, result)
+            finish(lambda: _write(folder, dataset, result))
     return result
 
 
 def _claim(folder: Folder) -> None:
     from unsmooth.report.page import claim_report  # Matplotlib and pandas are slow to import, and needed only here.
 
-    folder.claim(MODEL_FILE, PREDICTIONS_FILE, STUDY_FILE)
+    folder.claim(MODEL_FILE, PREDICTIONS_FILE, *RECORD_FILES)
     claim_report(folder)
 
 

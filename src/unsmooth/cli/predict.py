@@ -34,8 +34,12 @@ def predict(
     loaded = load_model(model, device=device)
     if embeddings and embeddings.resolve() == out.resolve():
         raise InputError("--out and --embeddings name the same file. Give each its own.")
+    files = [file for file in (out, embeddings) if file]
+    for file in files:
+        if file.suffix.lower() != ".csv" or file.is_dir():
+            raise InputError(f"{file} is not the name of a CSV file. Give one such as predictions.csv.")
     dataset = loaded.read(data, options)
-    for file in filter(None, (out, embeddings)):
+    for file in files:
         Folder(file.parent).claim(file.name)
     table = prediction_table(dataset, loaded.outputs(dataset))
     Folder(out.parent).write(out.name, to_csv(table))

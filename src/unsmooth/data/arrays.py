@@ -120,6 +120,7 @@ def _graph(name: str, arrays: Arrays, task: Task) -> Dataset:
             "reader": READER,
             "features": x.shape[1],
             "edge_features": 0 if edges.attr is None else edges.attr.shape[1],
+            "weighted": edges.weight is not None,
             "structural": arrays.x is None,
             "vocabulary": arrays.vocabulary,
         },

@@ -19,7 +19,7 @@ from unsmooth.data.missing import parse_missing
 from unsmooth.data.named import NAMED, Molecules
 from unsmooth.data.options import DataOptions
 from unsmooth.data.splits import parse_split, split_name
-from unsmooth.errors import InputError, unknown
+from unsmooth.errors import InputError, unknown, warn
 
 _DEFAULTS = DataOptions()
 _FOR_ANY_SOURCE = ("task", "log_target", "split", "missing")
@@ -31,6 +31,8 @@ def load(source: Any, options: DataOptions = _DEFAULTS) -> Dataset:
     `source` is a name, a path, a PyG `Data`, `Dataset` or list of `Data`, a `Dataset` of ours, or anything that the
     table reader takes. A name wins over a path that is spelled the same; `./cora` is the path.
     """
+    if source is None and not (options.nodes or options.edges or options.graphs):
+        raise InputError("Say which data to read: a name such as digits or cora, a folder or a file.")
     split = None if options.split is None else parse_split(options.split)
     missing = None if options.missing is None else parse_missing(options.missing)
     data = _read(source, replace(options, split=split, missing=missing))
@@ -59,6 +61,8 @@ def load_like(source: Any, task: Task, encoding: dict[str, Any], options: DataOp
             )
         data = assemble_like(*found, task, encoding)
         _require_same_widths(data, encoding)
+        if encoding.get("weighted") and data.edge_weight is None:
+            warn(f"The model was trained with edge weights, and {data.name} has none, so each edge counts as 1.")
     elif _is_ours(encoding):
         raise InputError(
             f"The model was trained on a matrix of {encoding['features']:,} unnamed features, which columns of a table "

@@ -27,7 +27,7 @@ from unsmooth.kernels.activation import (
     draw_key,
 )
 from unsmooth.kernels.aggregate import ahead, check_rows
-from unsmooth.kernels.launch import Kernel, Operation, array, empty, fused, inline, parts_for
+from unsmooth.kernels.launch import Kernel, Operation, array, empty, fused, inline, parts_for, scratch
 from unsmooth.kernels.simd import (
     GROUP,
     STRIP,
@@ -126,7 +126,7 @@ class _Attend(Operation):
         (rows, width), (flipped, order) = z.shape, pattern.transposed
         parts, work = parts_for(rows), len(order) * width
         grad_z, sums = empty(rows, width), empty(parts, 2, width)
-        arrays = array(z), scores.numpy(), array(grad), empty(3, rows, width // GROUP).numpy()
+        arrays = array(z), scores.numpy(), array(grad), scratch(3, rows, width // GROUP)
         _targets_backward(rows, work, pattern.indptr, pattern.indices, *shared, *arrays)
         results = array(attention).reshape(2, width), grad_z.numpy(), sums.numpy()
         _sources_backward(parts, work, flipped.indptr, flipped.indices, order, *shared, *arrays, *results)

@@ -1,6 +1,7 @@
 """Compiling, caching and threading of kernels, and the choice between a kernel and its twin."""
 
 import hashlib
+import math
 import os
 import sys
 import tempfile
@@ -18,7 +19,6 @@ import numpy as np
 import platformdirs
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 CPU = torch.device("cpu")
 _WORK_FOR_THREADS = 2**15  # Elements. Below it, waking the threads costs more than they save.
@@ -66,7 +66,11 @@ class Operation(torch.autograd.Function):
 
     @classmethod
     def backward(cls, ctx: Any, *grads: Tensor) -> Any:
-        return (once_differentiable(cls.gradients) if torch.is_grad_enabled() else cls.gradients)(ctx, *grads)
+        if torch.is_grad_enabled():  # `once_differentiable` is not enough: `autograd.grad` steps around its error.
+            raise RuntimeError(
+                "unsmooth's fused kernels have no second derivative. For create_graph=True, use float64."
+            )
+        return cls.gradients(ctx, *grads)
 
 
 def array(tensor: Tensor) -> np.ndarray:
@@ -75,13 +79,23 @@ def array(tensor: Tensor) -> np.ndarray:
 
 
 def empty(*shape: int) -> Tensor:
-    """Memory for a kernel to fill, whatever the default dtype and device are."""
-    return torch.empty(shape, dtype=torch.float32, device=CPU)
+    return torch.from_numpy(scratch(*shape))
+
+
+def scratch(*shape: int) -> np.ndarray:
+    """Memory for a kernel to fill, starting on a cache line.
+
+    It is NumPy's, because glibc cannot fit one of PyTorch's aligned blocks into the hole that an equal one left, and a
+    deep stack's heap then grows to many times its live states.
+    """
+    size = math.prod(shape)
+    block = np.empty(size + 64, np.float32)
+    start = -block.ctypes.data % 64 // 4
+    return block[start : start + size].reshape(shape)
 
 
 def aligned(values: np.ndarray) -> np.ndarray:
-    """A contiguous copy in PyTorch's memory, which starts on a cache line. NumPy's does not, and loads pay for it."""
-    copy = empty(*values.shape).numpy()
+    copy = scratch(*values.shape)
     copy[...] = values
     return copy
 

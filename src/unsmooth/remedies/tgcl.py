@@ -90,7 +90,8 @@ class TGCLLoss(nn.Module):
             raise InputError(f"tau must be at least {_LEAST_TAU}, not {tau}.")
         if negatives is not None and negatives < 1:
             raise InputError(f"negatives must be at least 1, or None for the exact loss, not {negatives}.")
-        owner = np.zeros(num_nodes, int) if batch is None else batch.cpu().numpy()
+        num_nodes, negatives = int(num_nodes), negatives and int(negatives)
+        owner = np.zeros(num_nodes, int) if batch is None else torch.as_tensor(batch).cpu().numpy()
         if owner.shape != (num_nodes,):
             raise InputError(
                 f"batch must name a graph for each of {num_nodes} nodes; its shape is {list(owner.shape)}."
@@ -127,7 +128,8 @@ class Contrast:
         u = unit_rows(z.double() if tau < _LEAST_SINGLE_TAU else z if z.itemsize >= 4 else z.float())
         with torch.autocast(z.device.type, enabled=False):
             sums = self.negative_sums(u, tau, samples)
-        self.shares, self.log_sigma = self.shares.to(u.device), self.log_sigma.to(u.device)
+        with torch.inference_mode(False):
+            self.shares, self.log_sigma = self.shares.to(u.device), self.log_sigma.to(u.device)
         empty = sums == 0
         log_sums = sums.masked_fill(empty, 1).log().masked_fill(empty, -torch.inf)
         rows = self.neighbours.tensors(u.device)[1]

@@ -1,9 +1,7 @@
 """Write a study's report: one self-contained page, and its figures and tables as files of their own."""
 
-import os
 from pathlib import Path
 
-from unsmooth.errors import InputError
 from unsmooth.folder import Folder
 from unsmooth.records import Study
 from unsmooth.report.appendix import notes, settings_table
@@ -31,9 +29,6 @@ FILES = (
 def claim_report(folder: Folder) -> None:
     """Refuse now if any file that a report could write is someone else's."""
     folder.claim(*FILES)
-    for place in (folder.path / "figures", folder.path / "tables"):
-        if os.path.lexists(place) and not (place.is_dir() and os.access(place, os.W_OK)):
-            raise InputError(f"{place} is not a folder that can be written. Move it, or choose another --out.")
 
 
 def write_report(study: Study, folder: Folder) -> Path:

@@ -26,7 +26,8 @@ def build_stack(settings: Settings, task: Task, features: int, edge_features: in
         layers.append(_layer(settings, replace(site, inputs=width, outputs=outputs, layer=layer, final=final)))
         width = outputs
     top = replace(site, inputs=width, outputs=task.outputs)
-    return Stack(encoder, layers, next((r.readout(top) for r in settings.at("readout")), None) or LastState(top))
+    readout = next((remedy.readout(top) for remedy in settings.at("readout")), None) or LastState(top)
+    return Stack(encoder, layers, readout).float()  # Whatever the default dtype is.
 
 
 def _layer(settings: Settings, site: Site) -> Layer:

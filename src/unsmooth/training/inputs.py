@@ -1,5 +1,6 @@
 """From a data set to the tensors that a stack takes."""
 
+import textwrap
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -87,6 +88,6 @@ def parse_device(name: str | torch.device) -> torch.device:
         device = torch.device(name)
         torch.empty(1, device=device).cpu()
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        cause = str(error).splitlines()[0]
+        cause = textwrap.shorten(str(error), 120)
         raise InputError(f"The device {str(name)!r} cannot be used ({cause}). Use --device cpu.") from error
     return device

@@ -59,7 +59,6 @@ class Trainer:
     def fit(self) -> History:
         """Train until validation stops improving or Ctrl-C, and leave the stack with the best epoch's weights."""
         history, best, progressed, lowest = History(), None, 0, math.inf
-        tensors = list(self.stack.state_dict().values())
         try:
             with progress.bar("Training", self.settings.epochs) as advance:
                 while self._epoch(history):
@@ -69,7 +68,7 @@ class Trainer:
                     if merit[0] > history.merit[0] or loss < lowest - _LEAST_PROGRESS:
                         progressed, lowest = epoch, min(lowest, loss)
                     if merit > history.merit:
-                        best = [tensor.clone() for tensor in tensors]
+                        best = {name: tensor.clone() for name, tensor in self.stack.state_dict().items()}
                         history.merit, history.best_epoch = merit, epoch
                     advance(f"validation {self.settings.metric} {history.val[history.best_epoch - 1]:.4f}")
                     if epoch == self.settings.epochs or 0 < self.settings.patience <= epoch - progressed:
@@ -78,8 +77,8 @@ class Trainer:
             if not history.best_epoch:
                 raise
             history.status = "interrupted"
-        for tensor, saved in zip(tensors, best or [], strict=False):
-            tensor.copy_(saved)
+        if best is not None:
+            self.stack.load_state_dict(best)
         self.stack.eval().zero_grad()
         return history
 

@@ -29,11 +29,13 @@ class Model:
 
     Attributes:
         encoding: How the reader makes its features.
+        origin: The `split`, `missing` and `seed` of its training.
         stacks: The last one predicts. Under a remedy that rewires, each earlier one rewires the graph for the next.
     """
 
     settings: Settings
     encoding: dict[str, Any]
+    origin: dict[str, Any]
     edge_features: int
     scaler: Scaler
     objective: Objective
@@ -55,7 +57,7 @@ class Model:
         return prediction_table(dataset, self.outputs(dataset))
 
     def embed(self, data: Any = None, **options: Any) -> "pd.DataFrame":
-        """The last hidden state of each input row, pooled for a graph."""
+        """Each input row's last hidden state, pooled for a graph. A stack that has none gives its outputs."""
         from unsmooth.training.predictions import embedding_table
 
         dataset = self.read(data, DataOptions.of(**options))

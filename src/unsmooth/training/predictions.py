@@ -1,5 +1,7 @@
 """A model's outputs as tables with one row for each of the user's input rows."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -36,13 +38,19 @@ def to_csv(table: pd.DataFrame) -> str:
 def _columns(task: Task, outputs: np.ndarray) -> dict[str, np.ndarray]:
     if task.kind == "classification":
         shares = {f"probability_{name}": column for name, column in zip(task.classes, outputs.T, strict=True)}
-        return {"prediction": np.array(task.classes, object)[outputs.argmax(1)], **shares}
+        return {"prediction": _class_values(task.classes)[outputs.argmax(1)], **shares}
     suffixes = [f"_{target}" for target in task.targets] if len(task.targets) > 1 else [""]
     if task.kind == "regression":
         return {f"prediction{suffix}": column for suffix, column in zip(suffixes, outputs.T, strict=True)}
-    answers = np.array(task.classes or ("0", "1"), object)[(outputs > 0.5).astype(int)]
+    answers = _class_values(task.classes or ("0", "1"))[(outputs > 0.5).astype(int)]
     named = ("prediction", answers), ("probability", outputs)
     return {kind + suffix: column for kind, values in named for suffix, column in zip(suffixes, values.T, strict=True)}
+
+
+def _class_values(names: tuple[str, ...]) -> np.ndarray:
+    """Whole numbers come back as numbers, so that they compare equal to the user's labels. `007` stays text."""
+    numbered = all(re.fullmatch(r"0|-?[1-9][0-9]{0,6}", name) for name in names)
+    return np.array([int(name) for name in names]) if numbered else np.array(names, object)
 
 
 def _listing(data: Dataset) -> Listing:

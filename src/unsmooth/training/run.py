@@ -26,6 +26,7 @@ from unsmooth.training.batches import for_inference
 from unsmooth.training.build import build_stack
 from unsmooth.training.evidence import against_measured, scores_by_head, shallowest_within
 from unsmooth.training.inputs import Inputs, Scaler, prepare
+from unsmooth.training.interrupts import finish
 from unsmooth.training.loop import History, Trainer, infer
 from unsmooth.training.model import Model, rewired
 from unsmooth.training.objective import Objective
@@ -76,6 +77,7 @@ def describe(data: Dataset, settings: Settings, seed: int, device: torch.device 
     )
 
 
+@torch.inference_mode(False)
 def run(data: Dataset, settings: Settings, seed: int = 0, device: torch.device = CPU, test: bool = True) -> Result:
     """Train once. The test labels are read at the very end, if `test`.
 
@@ -96,6 +98,7 @@ def run(data: Dataset, settings: Settings, seed: int = 0, device: torch.device =
         model = Model(
             settings=settings,
             encoding=data.encoding,
+            origin={"split": record.split, "missing": record.missing, "seed": record.seed},
             edge_features=0 if data.edge_attr is None else data.edge_attr.shape[1],
             scaler=scaler,
             objective=Objective.fit(data.task, data.y[split.train]),
@@ -104,8 +107,9 @@ def run(data: Dataset, settings: Settings, seed: int = 0, device: torch.device =
         model, inputs, history = _train(model, inputs, without_test_labels(data.y, split), split, seed, recompute)
         found = _course(history, notes)
         if history.status != "diverged":
-            model, scores = _assess(model, inputs, data.y, split, test, notes)
-            found |= scores | {"model": model}
+            scores, interrupted = finish(lambda: _assess(model, inputs, data.y, split, test))
+            notes += scores.pop("notes")
+            found |= scores | ({"status": "interrupted"} if interrupted else {})
         for note in notes[said:] if history.status != "diverged" else []:
             progress.say(note)
     return Result(**record.stored() | found)
@@ -177,10 +181,8 @@ def _course(history: History, notes: list[str]) -> dict[str, Any]:
     }
 
 
-def _assess(
-    model: Model, inputs: Inputs, y: np.ndarray, split: Split, test: bool, notes: list[str]
-) -> tuple[Model, dict[str, Any]]:
-    settings, objective, found = model.settings, model.objective, dict[str, Any]()
+def _assess(model: Model, inputs: Inputs, y: np.ndarray, split: Split, test: bool) -> dict[str, Any]:
+    settings, objective, found, notes = model.settings, model.objective, dict[str, Any](), []
     logits = infer(model.stacks[-1], for_inference(inputs, split.val, model.task.level))
     if len(logits) > 1:
         found["heads"], found["prefixes"] = scores_by_head(logits, y[split.val], objective, settings.metric)
@@ -199,7 +201,7 @@ def _assess(
         found["details"] = against_measured(model.task, predicted, y[rows], part)
         if math.isnan(value):
             notes.append(f"The {part} rows have no {settings.metric}: they hold one class only, or overflow.")
-    return model, found
+    return found | {"model": model, "notes": notes}
 
 
 def _trimmed(model: Model, inputs: Inputs, depth: int) -> Model:

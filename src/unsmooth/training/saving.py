@@ -45,6 +45,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         "settings": model.settings.flat(),
         "task": dataclasses.asdict(model.task),
         "encoding": model.encoding,
+        "origin": model.origin,
         "edge_features": model.edge_features,
         "stacks": len(model.stacks),
         "feature_scaler": {"centre": model.scaler.centre.tolist(), "scale": model.scaler.scale.tolist()},
@@ -111,6 +112,7 @@ def _described(description: dict[str, Any], backbone: Factory | None) -> Model:
     return Model(
         settings=settings,
         encoding=description["encoding"],
+        origin=description["origin"],
         edge_features=description["edge_features"],
         scaler=Scaler(settings.scaling, np.array(features["centre"], "f4"), np.array(features["scale"], "f4")),
         objective=Objective(task, np.array(targets["centre"]), np.array(targets["scale"])),

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from scipy import sparse
 
 from unsmooth.data.dataset import Dataset, Task
+from unsmooth.data.options import DataOptions
 from unsmooth.errors import InputError, unknown
 from unsmooth.fields import parse, setting, settings_of
 from unsmooth.nn.architecture import Architecture, Component
@@ -143,7 +144,7 @@ def parse_method(method: str) -> list[type[Remedy]]:
 
 def parse_backbone(backbone: str | Factory) -> Backbone:
     if callable(backbone):
-        return PyG(factory=backbone)
+        return PyG.of(backbone)
     name = str(backbone).strip()
     if name.startswith(PREFIX):
         return PyG.named(name)
@@ -161,6 +162,8 @@ def _unknown_setting(name: str, method: str, backbone: Backbone) -> InputError:
     if name in everything:
         owner = name.partition(".")[0]
         return InputError(f"{name} is a setting of {owner}, which is no part of {method} on {backbone.name}.")
+    if name in ("seed", *(field.name for field in dataclasses.fields(DataOptions))):
+        return InputError(f"{name} is an option and not a setting. Give it as --{name.replace('_', '-')}.")
     if owned := [full for full in everything if full.endswith(f".{name}")]:
         return InputError(f"Unknown setting {name!r}. Did you mean {' or '.join(owned)}?")
     return unknown("setting", name, everything)

@@ -34,7 +34,17 @@ class PyG(Backbone):
 
         if (wanted := name.removeprefix(PREFIX)) not in conv.__all__:
             raise unknown("PyG convolution", wanted, conv.__all__)
-        return cls(factory=getattr(conv, wanted))
+        return cls.of(getattr(conv, wanted))
+
+    @classmethod
+    def of(cls, factory: Factory) -> Self:
+        how = "From Python, pass a function of (in_channels, out_channels) that returns a new convolution."
+        if isinstance(factory, nn.Module):
+            raise InputError(f"Each layer needs its own convolution, and this is one that is already built. {how}")
+        backbone, widths = cls(factory=factory), ["in_channels", "out_channels"]
+        if backbone.label.startswith(PREFIX) and list(inspect.signature(factory).parameters)[:2] != widths:
+            raise InputError(f"{backbone.label} is not built from two widths. {how}")
+        return backbone
 
     @property
     def label(self) -> str:
@@ -61,6 +71,9 @@ class Adapter(nn.Module):
     def __init__(self, conv: nn.Module, site: Site) -> None:
         super().__init__()
         self.conv, self.dropout, self.outputs = conv, site.architecture.dropout, site.outputs
+        for module in conv.modules():
+            if getattr(module, "cached", False):
+                raise InputError("A backbone with cached=True would ignore every graph but its first. Leave that out.")
         self.takes_weights = "edge_weight" in inspect.signature(conv.forward).parameters
 
     def forward(self, x: Tensor | Sparse, graph: Graph, activation: Activation) -> Tensor:
