@@ -56,7 +56,19 @@ def hardware(device="cpu"):
 
 
 def write(name, rows, folder=RESULTS):
-    with (Path(folder) / name).open("w", newline="") as stream:
-        writer = csv.DictWriter(stream, list(rows[0]), lineterminator="\n")
+    with (Path(folder) / name).open("w", newline="", encoding="utf-8") as stream:
+        writer = csv.DictWriter(stream, list({column: None for row in rows for column in row}), lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
+
+
+def read(name):
+    if not (RESULTS / name).exists():
+        return []
+    with (RESULTS / name).open(newline="", encoding="utf-8") as stream:
+        return list(csv.DictReader(stream))
+
+
+def update(name, rows, key):
+    """Replace the rows that agree with these in the `key` columns, and keep the others."""
+    write(name, list({tuple(str(row[column]) for column in key): row for row in [*read(name), *rows]}.values()))

@@ -1,0 +1,221 @@
+"""Write the tables that stand between `<!-- name -->` and `<!-- end -->`, from the code and the benchmarks' results.
+
+python docs/generate.py
+"""
+
+import csv
+import re
+from pathlib import Path
+
+from unsmooth.training.catalogue import as_typed, assignments, catalogue, changed_defaults
+
+ROOT = Path(__file__).parents[1]
+WORKLOADS = {
+    "cora-gat-24": "Cora, DSGNN, 24 GAT layers of 8 × 8",
+    "cora-gat-2": "Cora, DSGNN, 2 GAT layers",
+    "cora-gcnii-64": "Cora, GCNII, 64 layers of 64",
+    "pubmed-gat-8": "PubMed, DSGNN, 8 GAT layers",
+    "photo-gat-8": "Photo, DSGNN, 8 GAT layers",
+    "esol-gat-15": "ESOL, DSGNN, 15 GAT layers of 4 × 32, batches of 64",
+    "pubmed-tgcl": "PubMed, exact TGCL",
+    "pubmed-tgcl-hub": "the same, with a node that touches half the graph",
+}
+
+
+def results(name):
+    with (ROOT / "benchmarks" / "results" / f"{name}.csv").open(newline="", encoding="utf-8") as stream:
+        return list(csv.DictReader(stream))
+
+
+def table(header, rows):
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def components(kind):
+    rows = [
+        [
+            f"`{c['name']}`",
+            c["summary"],
+            *([", ".join(c["stages"])] if kind == "methods" else []),
+            "; ".join(changed_defaults(c)),
+            c["source"],
+        ]
+        for c in catalogue()[kind]
+    ]
+    return table(
+        ["Name", "What it does", *(["Stages"] if kind == "methods" else []), "Changes these defaults", "Source"], rows
+    )
+
+
+def settings(listed):
+    rows = [[f"`{s['name']}`", as_typed(s["default"]), s["allowed"], s["help"]] for s in listed]
+    return table(["Setting", "Default", "Takes", "Meaning"], rows)
+
+
+def own_settings():
+    return settings(s for kind in ("methods", "backbones") for c in catalogue()[kind] for s in c["settings"])
+
+
+def shared_settings():
+    return (
+        f"{settings(catalogue()['settings'])}\n\nGraph tasks start from {assignments(catalogue()['graph_defaults'])}."
+    )
+
+
+def scores():
+    def shown(row, part):
+        return f"{100 * float(row[part]):.1f}" if row["metric"] == "accuracy" else f"{float(row[part]):.3f}"
+
+    rows = [
+        [f"`{r['command']}`", r["metric"], r["seeds"], shown(r, "val"), shown(r, "test")] for r in results("scores")
+    ]
+    return table(["Command", "Metric", "Seeds", "Validation", "Test"], rows)
+
+
+def speed(name):
+    rows = [
+        [
+            WORKLOADS[r["workload"]],
+            f"{float(r['ms']):,.1f}",
+            f"{float(r['pyg_ms']):,.1f}",
+            f"**{r['speedup']} ×**",
+            r["speedup_over_sparse_features"] and f"{r['speedup_over_sparse_features']} ×",
+            f"{int(r['added_mb']):,} against {int(r['pyg_added_mb']):,}",
+            r["dense_share"] and f"{float(r['dense_share']):.0%}",
+        ]
+        for r in results(name)
+    ]
+    return table(["Workload", "Ours, ms", "PyG, ms", "Ratio", "By hand", "Memory, MB", "Products"], rows)
+
+
+def headline_speed():
+    rows = [
+        [
+            WORKLOADS[r["workload"]],
+            f"{r['speedup']} ×",
+            r["speedup_over_sparse_features"] and f"{r['speedup_over_sparse_features']} ×",
+        ]
+        for r in results("speed")[:6]
+    ]
+    return table(["An epoch on two CPU cores", "Faster than PyG", "Than PyG with hand-made sparse features"], rows)
+
+
+def columns(name, **headings):
+    return table(headings.values(), [[row[column] for column in headings] for row in results(name)])
+
+
+def workers():
+    return columns(
+        "workers",
+        workers="Workers",
+        runs="Runs",
+        runs_per_minute="Runs a minute",
+        speedup="Ratio",
+        same_scores="Same scores",
+    )
+
+
+def scale():
+    return columns(
+        "scale",
+        case="Case",
+        threads="Threads",
+        seconds="Seconds, or per epoch",
+        epochs="Epochs",
+        peak_mb="Peak MB",
+        recomputed="Recomputed",
+        test="Test accuracy",
+    )
+
+
+def reading():
+    return columns("reading", case="Input", exit_status="Exit status", seconds="Seconds", peak_gb="Peak GB")
+
+
+def comparable():
+    return [row for row in results("papers") if not row["data"].startswith("reddit")]
+
+
+def is_near(row):
+    gap = float(row["our_mean"] or "nan") - float(row["mean"])
+    return round(gap, 3) <= 0.06 if row["metric"] == "rmse" else round(gap, 2) >= -2.5
+
+
+def papers_tally():
+    near = sum(map(is_near, comparable()))
+    return (
+        f"Of the {len(comparable())} comparable cells measured, {near} ({near / len(comparable()):.0%}) are within "
+        "2.5 points (0.06 for RMSE) of the paper, or better."
+    )
+
+
+def ours(row):
+    digits = 3 if row["metric"] == "rmse" else 1
+    return f"{float(row['our_mean']):.{digits}f} ± {float(row['our_std']):.{digits}f}" if row["our_std"] else "diverged"
+
+
+def pivot(rows, heading, left, top, cell):
+    cells = {(left(row), top(row)): cell(row) for row in rows}
+    lefts, tops = (list(dict.fromkeys(key[side] for key in cells)) for side in (0, 1))
+    return table([heading, *tops], [[name, *(cells.get((name, column), "") for column in tops)] for name in lefts])
+
+
+def paper_table(paper, number):
+    def cell(row):
+        if row not in comparable():
+            return f"{ours(row)} [{row['layers']}]"
+        return f"{ours(row) if is_near(row) else f'**{ours(row)}**'} ({row['mean']}) [{row['layers']}]"
+
+    rows = [row for row in results("papers") if (row["paper"], row["table"]) == (paper, number)]
+    masked = (paper, number) == ("tgcl", "3")
+    return pivot(
+        rows,
+        "Method, masked" if masked else "Method",
+        lambda r: r["method"] + f", {r['missing']}" * masked,
+        lambda r: r["data"],
+        cell,
+    )
+
+
+def plan(name, across="layers", value=""):
+    rows = [row for row in results("papers-cells") if row["plan"] == name]
+    varying = [
+        c for c in ("data", "method", "backbone", "variant", "missing") if c != across and len({r[c] for r in rows}) > 1
+    ]
+    heading = " layers" * (across == "layers")
+    return pivot(
+        rows,
+        "",
+        lambda r: ", ".join(filter(None, map(r.get, varying or ["method"]))),
+        lambda r: r[across] + heading,
+        lambda r: r[value] if value else ours(r),
+    )
+
+
+TABLES = {
+    "components": components,
+    "own-settings": own_settings,
+    "shared-settings": shared_settings,
+    "scores": scores,
+    "speed": speed,
+    "headline-speed": headline_speed,
+    "workers": workers,
+    "scale": scale,
+    "reading": reading,
+    "papers-tally": papers_tally,
+    "paper-table": paper_table,
+    "plan": plan,
+}
+
+
+def regenerated(text):
+    def fill(match):
+        name, *words = match[1].split()
+        return f"<!-- {match[1]} -->\n{TABLES[name](*words)}\n<!-- end -->"
+
+    return re.sub(r"<!-- ([^>]+) -->\n.*?<!-- end -->", fill, text, flags=re.S)
+
+
+if __name__ == "__main__":
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        page.write_text(regenerated(page.read_text("utf-8")), "utf-8")
