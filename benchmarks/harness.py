@@ -20,7 +20,7 @@ def in_new_process(function, *args):
         return pool.submit(function, *args).result()
 
 
-def median_seconds(step, least_seconds=4.0, least_steps=5, warm_up=2):
+def median_seconds(step, least_seconds, least_steps=3, warm_up=1):
     seconds = []
     while len(seconds) < least_steps + warm_up or sum(seconds[warm_up:]) < least_seconds:
         start = time.perf_counter()

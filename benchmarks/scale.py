@@ -66,6 +66,7 @@ def deep():
 
 
 def large():
+    subprocess.run([sys.executable, "-c", EVERY_KERNEL], check=True)  # Or compiling would count as the first epoch.
     for nodes in (100_000, 1_000_000):
         overrides = {"depth": 32, "width": 64, "epochs": 2, "recompute": True if nodes < 1e6 else "auto"}
         yield in_new_process(trained, f"{nodes:,} nodes", nodes, 2, "dsgnn+tgcl+residual", overrides)
@@ -85,7 +86,7 @@ def start():
     with tempfile.TemporaryDirectory() as cache:
         cold, warm = (seconds("-c", EVERY_KERNEL, UNSMOOTH_CACHE=cache) for _ in range(2))
     yield {"case": "compiling every kernel", "threads": 2, "seconds": round(cold - warm, 1)}
-    yield {"case": "--help", "seconds": round(np.median([seconds("-m", "unsmooth", "--help") for _ in range(5)]), 2)}
+    yield {"case": "--help", "seconds": round(sorted(seconds("-m", "unsmooth", "--help") for _ in range(5))[2], 2)}
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ data sets and examples do not do. Memory is the peak that training adds to the l
 """
 
 import argparse
+import operator
 import warnings
 
 import numpy as np
@@ -92,12 +93,13 @@ def measure(workload, side, device):
         unsmooth.train("digits", method="dsgnn+tgcl", backbone="gat", epochs=1, device=device, progress=False)
     step = (loss_step if workload in LOSSES else model_step)(workload, side, device)
     added = watch_memory(device)
-    return 1000 * median_seconds(step, 1 if side == "floor" else 3, 3, 1 if device == "cpu" else 3), added()
+    return 1000 * median_seconds(step, 3 if device == "cpu" and side != "floor" else 1), added()
 
 
 def compare(workload, device):
     def fastest(*sides):
-        return min((*in_new_process(measure, workload, side, device), side) for side in sides)
+        call = in_new_process if device == "cpu" else operator.call  # A GPU's allocator keeps its own account.
+        return min((*call(measure, workload, side, device), side) for side in sides)
 
     on_nodes = workload in MODELS and not workload.startswith("esol")
     ours, our_mb, _ = fastest("ours")

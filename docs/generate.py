@@ -20,6 +20,21 @@ WORKLOADS = {
     "pubmed-tgcl": "PubMed, exact TGCL",
     "pubmed-tgcl-hub": "the same, with a node that touches half the graph",
 }
+DIAGNOSED = {
+    "dense": "dense blocks (edge chance 0.12 within, 0.04 across), weak features",
+    "separate": "no edges across classes, weak features",
+    "random": "random edges, strong features",
+    "cora": "Cora",
+    "cora-gcnii": "Cora, `gcnii`",
+    "dense-small": "denser blocks, 300 nodes",
+    "dense-gat": "dense blocks, 600 nodes, `gat`",
+    "dense-sgc": "dense blocks, `sgc`",
+    "dense-regression": "dense blocks, regression",
+    "separate-sgc": "no edges across classes, `sgc`",
+    "random-sparse": "sparse random edges, 2,000 nodes",
+    "few-labels": "45 training labels, 64 features, no dropout or decay",
+    "noise": "random edges, features of pure noise",
+}
 
 
 def results(name):
@@ -132,6 +147,19 @@ def reading():
     return columns("reading", case="Input", exit_status="Exit status", seconds="Seconds", peak_gb="Peak GB")
 
 
+def diagnosis():
+    def row(r):
+        unit, digits = (1, 3) if "regression" in r["case"] else (100, 1)
+        scores = (
+            r[name] and f"{unit * float(r[name]):.{digits}f}" for name in ("deep", "shallow", "weightless", "remedy")
+        )
+        causes = ", ".join(f"`{cause}`" for cause in r["causes"].split())
+        return [DIAGNOSED[r["case"]], r["depth"], causes, *scores, round(float(r["cpu_seconds"]))]
+
+    header = "Graph", "Depth", "Verdict", "Deep", "Shallow", "Weightless", "Remedy", "Seconds"
+    return table(header, [row(r) for r in results("diagnosis") if r["seed"] == "0"])
+
+
 def comparable():
     return [row for row in results("papers") if not row["data"].startswith("reddit")]
 
@@ -202,6 +230,7 @@ TABLES = {
     "workers": workers,
     "scale": scale,
     "reading": reading,
+    "diagnosis": diagnosis,
     "papers-tally": papers_tally,
     "paper-table": paper_table,
     "plan": plan,

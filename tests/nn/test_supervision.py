@@ -36,6 +36,13 @@ class PooledFromData(Pooled):
         return super().forward(data.x, data.edge_index, data.batch)
 
 
+def test_it_follows_the_model_to_a_device(device):
+    x, edges = torch.randn(9, 4, device=device), torch.randint(9, (2, 20), device=device)
+    deep = DeepSupervision(GCN(4, 8, 3, 2), 2, (x.cpu(), edges.cpu())).eval()
+    wanted = deep(x.cpu(), edges.cpu())
+    torch.testing.assert_close(deep.to(device)(x, edges).cpu(), wanted, atol=1e-4, rtol=1e-4)
+
+
 def test_each_head_is_a_linear_map_of_its_layer_and_trains_it(example):
     x, edge_index = example
     model = GCN(5, 8, 3, 2)

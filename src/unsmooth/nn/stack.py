@@ -88,7 +88,7 @@ class Stack(nn.Module):
             segments = min(depth, math.ceil(depth * graph.num_nodes * self.readout.width / _INFERENCE_FLOATS))
         for first, stop in pairwise(depth * index // segments for index in range(segments + 1)):
             segment = layers[first:stop]
-            if recompute and stop < depth:
+            if recompute:
                 state, part = _recomputed(self._run, segment, first, state, initial, scope)
             else:
                 state, part = self._run(segment, first, state, initial, scope)
