@@ -18,9 +18,7 @@ from harness import in_new_process, resident_mb, update
 import unsmooth
 from unsmooth.data.dataset import Dataset, Task
 from unsmooth.data.edges import undirected
-from unsmooth.training import memory
 from unsmooth.training.process import tune
-from unsmooth.training.settings import resolve
 
 EVERY_KERNEL = """
 import unsmooth
@@ -47,7 +45,6 @@ def generated(nodes):
 def trained(case, source, threads, method, overrides):
     tune(threads)
     data = generated(source) if isinstance(source, int) else unsmooth.load(source)
-    estimate = memory.plan(data, resolve(data, method, overrides=overrides))[1]
     result = unsmooth.train(data, method=method, settings=overrides)
     return {
         "case": case,
@@ -55,7 +52,6 @@ def trained(case, source, threads, method, overrides):
         "seconds": round(result.seconds_per_epoch, 2),
         "epochs": result.epochs,
         "peak_mb": round(resident_mb("VmHWM")),
-        "estimated_added_mb": round(estimate / 1e6),
         "recomputed": any("recomputed" in note for note in result.notes),
         "test": round(result.test, 4),
     }

@@ -51,7 +51,8 @@ def estimate(data: Dataset, settings: Settings, recompute: bool) -> int:
     if settings.at("readout"):  # Heads keep the scored rows of the layers that are held; jknet keeps all.
         states += 4 * len(data.labelled) * width * (2 * depth if "jknet" in settings.method else held // 2)
     states += _WORKING_STATES * 4 * nodes * width + 64 * edges * len(settings.at("penalty"))
-    states += 5 * 4 * len(data.labelled) * data.task.outputs * (depth if "dsgnn" in settings.method else 1)  # Logits.
+    loss = 5 * 4 * len(data.labelled) * data.task.outputs * (depth if "dsgnn" in settings.method else 1)
+    states = max(states, loss) if recompute else states + loss  # The loss is freed before any layer is recomputed.
     inference = 4 * 4 * nodes * width if data.ptr is None else 0
     return int(prepared + weights + max(share * states, inference))
 
