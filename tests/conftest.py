@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,14 @@ def shared_data():
         return Path(folder).resolve()
     stop = pytest.fail if os.environ.get("CI") else pytest.skip
     return stop("UNSMOOTH_DATA does not name the folder of real data sets")
+
+
+@pytest.fixture(autouse=True)
+def denormals_kept():
+    """A command flushes them for its whole process, and tests run commands in theirs."""
+    yield
+    if torch := sys.modules.get("torch"):
+        torch.set_flush_denormal(False)
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

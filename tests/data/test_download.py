@@ -105,6 +105,6 @@ def test_every_address_is_pinned_to_a_commit():
 @pytest.mark.parametrize("folder", sorted(set(FOLDERS) - {"Computers", "Physics"}))  # Their copies may be repacked.
 def test_hashes_are_those_of_the_real_files(shared_data, folder):
     for remote in remotes(folder):
-        file = shared_data / folder / "raw" / remote.name
+        (file,) = (shared_data / folder).rglob(remote.name)
         found = f"content:{content_hash(file)}" if folder == "Photo" else hashlib.sha256(file.read_bytes()).hexdigest()
         assert found == remote.sha256
