@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from unsmooth import measures, nn
     from unsmooth.api.diagnose import diagnose
+    from unsmooth.api.fit import fit
     from unsmooth.api.load import load
     from unsmooth.api.probe import probe
     from unsmooth.api.sweep import sweep
@@ -26,6 +27,7 @@ __all__ = [
     "InputWarning",
     "TGCLLoss",
     "diagnose",
+    "fit",
     "load",
     "load_model",
     "measures",

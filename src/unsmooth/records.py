@@ -21,6 +21,7 @@ class Run:
 
     Attributes:
         key: Hash of the settings, the data's content and the seed.
+        status: In a search, a run that lags is `cut`, and one that uses up its time is `timed-out`.
         split: The split as the user would type it, such as `public`.
         missing: The `--missing` option, such as `rows:0.5`, or None.
         test: None also when the test labels were not read, or there are none.
@@ -35,6 +36,7 @@ class Run:
             `scatter`: `{"part": "test", "targets": {name: {"measured": [...], "predicted": [...]}}}`.
             `layers`: `[{"layer": 1, "row_diff": ..., ...}]`, the rows of `unsmooth.probe`.
             `tsne`: `{"classes": [name], "labels": [class index, value or None], "layers": {"5": [[x, y]]}}`.
+            `search`: `{"number": 0, "recipe": name, "role": "baseline", "error": 0.1, "seconds": 2.0}`, in a `fit`.
     """
 
     key: str
@@ -47,7 +49,7 @@ class Run:
     depth: int
     seed: int
     metric: str
-    status: Literal["done", "interrupted", "diverged", "failed"] = "done"
+    status: Literal["done", "interrupted", "diverged", "failed", "cut", "timed-out"] = "done"
     train: float | None = None
     val: float | None = None
     test: float | None = None
@@ -62,6 +64,11 @@ class Run:
     notes: list[str] = field(default_factory=list, repr=False)
     details: dict[str, Any] = field(default_factory=dict, repr=False)
 
+    @property
+    def steps(self) -> int:
+        """Of message passing. The `mlp` backbone has layers but no steps."""
+        return 0 if self.backbone == "mlp" else self.depth
+
     def stored(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(Run)}
 
@@ -75,10 +82,10 @@ class Study:
     """All that a report is drawn from.
 
     Attributes:
-        findings: What the study concluded beyond its runs. For `diagnose`, the object that `--json` prints.
+        findings: What the study concluded beyond its runs. For `diagnose` and `fit`, the object that `--json` prints.
     """
 
-    kind: Literal["train", "sweep", "diagnose"]
+    kind: Literal["train", "sweep", "diagnose", "fit"]
     runs: list[Run]
     findings: dict[str, Any] = field(default_factory=dict)
 

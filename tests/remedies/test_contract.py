@@ -21,7 +21,8 @@ MODELS = [
     ("dsgnn+tgcl+residual+pairnorm+dropedge+propagate", "gat"),
     ("gcnii+jknet+batchnorm+madreg", "gcn"),
 ]
-CASES = [(level, *model) for level in DATA for model in MODELS if (level, model[0]) != ("graphs", "adaedge")]
+ONLY_ON_NODES = "adaedge", "consistency"
+CASES = [(level, *model) for level in DATA for model in MODELS if level == "nodes" or model[0] not in ONLY_ON_NODES]
 pytestmark = pytest.mark.parametrize(("level", "method", "backbone"), CASES)
 SMALL = {"depth": 4, "width": 16, "epochs": 3, "batch_size": 7}  # The last batch of 15 graphs holds one.
 

@@ -14,6 +14,7 @@ from torch.nn import functional
 from unsmooth.graph import Graph
 from unsmooth.remedies import REMEDIES
 from unsmooth.training.build import build_stack
+from unsmooth.training.inputs import Scaler, prepare
 from unsmooth.training.settings import resolve
 
 NODES, GRAPHS, DEPTH = node_data(), graph_data(), 3
@@ -274,3 +275,23 @@ def test_adaedge_cuts_and_joins_confident_nodes_only():
     assert torch.equal(got, wanted.float())
     assert (got > a).any()
     assert (got < a).any()
+
+
+def test_ppr_is_a_linear_map_of_propagated_unit_rows():
+    c, settings = Case(backbone="ppr"), resolve(NODES, "plain", "ppr", {"depth": DEPTH})
+    operator = 0.9**DEPTH * c.hat.matrix_power(DEPTH) + sum(0.1 * 0.9**k * c.hat.matrix_power(k) for k in range(DEPTH))
+    x, graph = prepare(NODES, settings, Scaler.fit("none", NODES, np.arange(5)), torch.device("cpu"))
+    wanted, rows = c.affine(functional.normalize(operator @ c.x), "encoder.maps.0").float(), torch.tensor([7, 2])
+    torch.testing.assert_close(c.stack(x, graph).logits[0], wanted)
+    torch.testing.assert_close(c.stack(x, graph, rows).logits[0], wanted[rows])
+
+
+def test_consistency_pulls_towards_the_sharpened_running_mean():
+    torch.manual_seed(0)
+    first, second = torch.randn(60, 3), torch.randn(60, 3, requires_grad=True)
+    penalty = REMEDIES["consistency"](weight=2, temperature=0.25, memory=0.7).penalty(graph_of(NODES))
+    penalty(first)
+    sharp = (0.7 * first.softmax(1) + 0.3 * second.detach().softmax(1)) ** 4
+    got, wanted = penalty(second), 2 * (second.softmax(1) - sharp / sharp.sum(1, keepdim=True)).square().sum(1).mean()
+    torch.testing.assert_close(got, wanted)
+    torch.testing.assert_close(*(torch.autograd.grad(loss, second) for loss in (got, wanted)))

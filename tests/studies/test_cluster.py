@@ -9,10 +9,12 @@ from contextlib import contextmanager
 import distributed
 import psutil
 import pytest
+from samples import node_data
 
 import unsmooth
 from unsmooth.errors import InputError
 from unsmooth.studies.executors import cluster
+from unsmooth.studies.search.planner import Planner
 
 # Left to its defaults, Dask listens on every interface and finds its own address by way of a public one.
 NODE = """
@@ -125,3 +127,13 @@ def test_without_dask_the_message_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match=r"unsmooth\[cluster\]"):
         unsmooth.sweep("digits", cluster="tcp://127.0.0.1:0")
+
+
+def test_a_search_feeds_a_cluster_and_gets_its_models_back(tmp_path, monkeypatch):
+    ask, data = Planner.ask, node_data()
+    monkeypatch.setattr(Planner, "ask", lambda self: ask(self) if len(self._started()) < 5 else None)
+    with node(tmp_path / "scheduler") as (_, address), node(tmp_path / "a", address):
+        result = unsmooth.fit(data, cluster=address, progress=False)
+    test = data.public_splits[0].test
+    assert result.trials == 5
+    assert result.test == (result.model.outputs(data).argmax(1) == data.y[:, 0])[test].mean() > 0.8

@@ -170,7 +170,7 @@ def test_bad_input_in_a_worker_is_raised_and_leaves_no_process(pool):
 
 def test_a_backbone_that_cannot_travel_is_refused():
     with pytest.raises(InputError, match="custom:factory cannot be sent to a worker"):
-        worker.packed(job(backbone=backbone_that(threading.Lock().locked)).settings)
+        worker.packed(job(backbone=backbone_that(threading.Lock().locked)))
 
 
 @pytest.fixture

@@ -62,3 +62,14 @@ def test_scores_are_scikit_learns():
     ]:
         assert score(metric, data.task, predicted, data.y) == pytest.approx(wanted)
     assert np.isnan(score("roc_auc", classes.task, p, np.zeros((60, 1))))
+
+
+def test_balanced_classes_and_smoothed_labels_against_scikit_learn():
+    from sklearn.utils.class_weight import compute_sample_weight
+
+    y, objective = np.array([[0.0], [0], [0], [2]]), Objective(node_data().task, np.zeros(1), np.ones(1))
+    logits = torch.arange(12.0).sin().view(1, 4, 3)
+    labels = torch.tensor(0.8 * np.eye(3)[[0, 0, 0, 2]] + 0.2 / 3)
+    wanted = np.average(-(labels * logits[0].log_softmax(1)).sum(1), weights=compute_sample_weight("balanced", y[:, 0]))
+    got = objective.loss(*objective.errors(logits, objective.encode(y, CPU), objective.balance(y, CPU), 0.2))
+    assert got.item() == pytest.approx(wanted)

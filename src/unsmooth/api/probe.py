@@ -8,6 +8,8 @@ from unsmooth.data.missing import blank
 from unsmooth.data.splits import make_split
 from unsmooth.errors import InputError
 from unsmooth.measures.probe import probe_module
+from unsmooth.studies.search.verdict import Fit
+from unsmooth.training.ensemble import Ensemble
 from unsmooth.training.model import Model
 from unsmooth.training.probing import probe_model
 from unsmooth.training.run import Result
@@ -17,11 +19,13 @@ def probe(model: Any, data: Any, *, layers: Any = None, **options: Any) -> pd.Da
     """The measures of each layer's state, one row per layer. The model is left as it was, and no test label is read.
 
     Args:
-        model: Any PyG model, or what `train` or `load_model` returns.
+        model: Any PyG model, or what `train`, `fit` or `load_model` returns. Of an ensemble, its heaviest member.
         data: For a PyG model, a PyG `Data` or `Batch`, or what `load` returns. For ours, anything that `load` takes.
         layers: For a PyG model, as for `DeepSupervision`.
         options: For our models, those of `load`. The target, the split and the blanked cells are the training's.
     """
+    if isinstance(ensemble := model.model if isinstance(model, Fit) else model, Ensemble):
+        model = ensemble.members[0]
     if not isinstance(model, Result | Model):
         return probe_module(model, load(data, **options) if options else data, layers)
     if layers is not None:

@@ -52,7 +52,7 @@ def train(
         resolved = resolve(dataset, method, backbone, overrides)
         folder = Folder(out) if out is not None and ranks.is_first() else None
         if folder:
-            _claim(folder)
+            claim_for_a_model(folder)
         ranks.require_batches(dataset.task.level == "graph" or resolved.partitions > 0)
         with ranks.together(parse_device(device)) as own_device:
             result = run(dataset, resolved, seed, own_device)
@@ -61,7 +61,7 @@ def train(
     return result
 
 
-def _claim(folder: Folder) -> None:
+def claim_for_a_model(folder: Folder) -> None:
     from unsmooth.report.page import claim_report  # Matplotlib and pandas are slow to import, and needed only here.
 
     folder.claim(MODEL_FILE, PREDICTIONS_FILE, *RECORD_FILES)
@@ -70,7 +70,7 @@ def _claim(folder: Folder) -> None:
 
 def _write(folder: Folder, data: Dataset, result: Result) -> None:
     from unsmooth.report.page import write_report
-    from unsmooth.training.predictions import prediction_table, to_csv
+    from unsmooth.training.predictions import to_csv
 
     write_run(folder, result)
     if result.model is None and (folder.path / MODEL_FILE).exists():
@@ -79,7 +79,7 @@ def _write(folder: Folder, data: Dataset, result: Result) -> None:
     if result.model is not None:
         result.model.save(folder.path)
         split = make_split(data, result.seed)
-        outputs = result.model.outputs(blank(data, split, result.seed))
-        folder.write(PREDICTIONS_FILE, to_csv(prediction_table(data, outputs, split)))
+        logits = result.model.logits(blank(data, split, result.seed))
+        folder.write(PREDICTIONS_FILE, to_csv(result.model.tabulate(data, logits, split)))
     write_study(folder, "train", [result.key])
     write_report(Study(kind="train", runs=[result.record]), folder)

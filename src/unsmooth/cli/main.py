@@ -9,6 +9,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from unsmooth import __version__, progress
 from unsmooth.cli.diagnose import diagnose
+from unsmooth.cli.fit import fit
 from unsmooth.cli.inspect import inspect
 from unsmooth.cli.methods import methods
 from unsmooth.cli.predict import predict
@@ -26,7 +27,7 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-for _position, _command in enumerate((inspect, train, sweep, diagnose, predict, reproduce, report, methods)):
+for _position, _command in enumerate((inspect, train, sweep, diagnose, fit, predict, reproduce, report, methods)):
     app.command(_command, sort_key=_position)  # type: ignore[call-overload]
 
 

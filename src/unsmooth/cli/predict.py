@@ -22,13 +22,13 @@ def predict(
     """Predict with a saved model, one row for each input row.
 
     Args:
-        model: The --out folder of train.
+        model: The --out folder of train or fit.
         data: New molecules, a grown graph, or another graph with the same columns. It needs no labels.
         out: The CSV file to write.
         embeddings: A second CSV file, for the learned vectors.
         device: cpu, or a GPU such as cuda or cuda:1.
     """
-    from unsmooth.training.predictions import embedding_table, prediction_table, to_csv
+    from unsmooth.training.predictions import embedding_table, to_csv
     from unsmooth.training.saving import load_model
 
     loaded = load_model(model, device=device)
@@ -41,7 +41,7 @@ def predict(
     dataset = loaded.read(data, options)
     for file in files:
         Folder(file.parent).claim(file.name)
-    table = prediction_table(dataset, loaded.outputs(dataset))
+    table = loaded.tabulate(dataset, loaded.logits(dataset))
     Folder(out.parent).write(out.name, to_csv(table))
     if embeddings:
         Folder(embeddings.parent).write(embeddings.name, to_csv(embedding_table(dataset, loaded.embeddings(dataset))))

@@ -35,7 +35,7 @@ def summary(data: Dataset) -> dict[str, Any]:
         "components": len(sizes),
         "largest_component": int(sizes.max(initial=0)),
         "isolated": int((sizes == 1).sum()),
-        **_homophily(data, pairs),
+        **homophily(data, pairs),
     }
     return {"skipped": 0, "columns": []} | data.facts | counts
 
@@ -74,7 +74,7 @@ def _split(data: Dataset) -> dict[str, Any]:
     return {"name": name, "train": len(split.train), "val": len(split.val), "test": len(split.test)}
 
 
-def _homophily(data: Dataset, pairs: sparse.csr_array) -> dict[str, float | None]:
+def homophily(data: Dataset, pairs: sparse.csr_array | None = None) -> dict[str, float | None]:
     """Over the edges between labelled nodes: the share within one class, and that share if edges fell by chance.
 
     For other targets, the correlation between the two ends' first target.
@@ -82,7 +82,7 @@ def _homophily(data: Dataset, pairs: sparse.csr_array) -> dict[str, float | None
     result: dict[str, float | None] = dict.fromkeys(("homophily", "homophily_by_chance", "neighbour_correlation"))
     if data.task.level != "node":
         return result
-    first, second = (data.y[ends, 0] for ends in pairs.nonzero())
+    first, second = (data.y[ends, 0] for ends in (_pairs(data) if pairs is None else pairs).nonzero())
     known = ~np.isnan(first + second)
     ends = np.concatenate([first[known], second[known]])
     if len(ends) and data.task.kind == "classification":

@@ -20,6 +20,7 @@ from unsmooth.kernels.launch import Kernel, Operation, array, empty, fused, inli
 from unsmooth.kernels.simd import STRIP, full, load, prefetch, ramp, store, survival, total
 
 _IN_ORDER = np.zeros(0, np.int32)
+_NARROW = 8
 
 
 def aggregate(matrix: Sparse, x: Tensor, bias: Tensor | None = None, activation: Activation = "none") -> Tensor:
@@ -136,6 +137,15 @@ def _aggregate(
     out: np.ndarray,
 ) -> None:
     """The backward pass runs this over the transpose, whose entries find their values through `order`."""
+    if x.shape[1] <= _NARROW and code == NONE and not rate:  # Class scores, which a whole strip would mostly pad.
+        for row in range(start, stop):
+            short_sum = full(0, _NARROW)
+            for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                weight = values[np.uint64(order[edge]) if len(order) else edge]
+                short_sum += weight * load(x, indices[edge], 0, _NARROW)
+            short_added = load(addend, min(row, len(addend) - 1), 0, _NARROW)
+            store(out, row, 0, short_sum * product_weight + short_added * addend_weight)
+        return
     for row in range(start, stop):
         for column in range(0, x.shape[1], STRIP):
             row_sum = full(0, STRIP)

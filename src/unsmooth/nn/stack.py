@@ -65,12 +65,13 @@ class Stack(nn.Module):
 
     Attributes:
         recompute: Keep only every √depth-th state, and compute the rest again in the backward pass.
+        rowwise: Nothing in it looks beyond a node's own row, so only the scored rows are computed.
     """
 
-    def __init__(self, encoder: Encoder, layers: Sequence[Layer], readout: Readout) -> None:
+    def __init__(self, encoder: Encoder, layers: Sequence[Layer], readout: Readout, rowwise: bool = False) -> None:
         super().__init__()
         self.encoder, self.layers, self.readout = encoder, nn.ModuleList(layers), readout
-        self.recompute = False
+        self.recompute, self.rowwise = False, rowwise
         self._parts = [module for module in self.modules() if module is not self]
 
     def train(self, mode: bool = True) -> Self:
@@ -80,6 +81,8 @@ class Stack(nn.Module):
         return self
 
     def forward(self, x: Tensor | Sparse, graph: Graph, rows: Tensor | None = None) -> Output:
+        if self.rowwise and rows is not None and isinstance(x, Tensor):
+            x, rows = x.index_select(0, rows), None
         layers, scope, parts = list(self.layers), Scope(graph, rows), []
         state = initial = self.encoder(x)
         depth, recompute = len(layers), self.recompute and torch.is_grad_enabled()

@@ -4,6 +4,7 @@ from unsmooth.remedies.adaedge import AdaEdge
 from unsmooth.remedies.appnp import APPNP
 from unsmooth.remedies.base import Remedy
 from unsmooth.remedies.batchnorm import BatchNorm
+from unsmooth.remedies.consistency import Consistency
 from unsmooth.remedies.dagnn import DAGNN
 from unsmooth.remedies.dgn import DGN
 from unsmooth.remedies.dropedge import DropEdge
@@ -18,7 +19,7 @@ from unsmooth.remedies.tgcl import TGCL
 
 # A method lists its remedies in this order, and where their defaults disagree the earlier one wins.
 _IN_ORDER = (
-    *(GCNII, APPNP, DAGNN, DSGNN, JKNet, TGCL, MADReg),
+    *(GCNII, APPNP, DAGNN, DSGNN, JKNet, TGCL, MADReg, Consistency),
     *(PairNorm, DGN, BatchNorm, Residual, DropEdge, AdaEdge, Propagate),
 )
 REMEDIES: dict[str, type[Remedy]] = {remedy.name: remedy for remedy in _IN_ORDER}

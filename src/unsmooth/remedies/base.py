@@ -21,7 +21,7 @@ class Remedy(Component):
 
     Attributes:
         needs_head: It works on hidden states, so the stack cannot end in the outputs by default.
-        needs_edges: It does nothing on the `mlp` backbone.
+        needs_edges: It does nothing on the `mlp` and `ppr` backbones.
         states_kept: How many more states of the hidden width a layer keeps with it, for the memory estimate.
     """
 
@@ -37,7 +37,8 @@ class Remedy(Component):
         """Why it does not fit, if it does not."""
         if "step" in self.stages() and backbone.name != "gcn":
             return "it is a form of the gcn backbone's step, and replaces no other"
-        return "the mlp backbone reads no edges" if self.needs_edges and backbone.name == "mlp" else None
+        edgeless = self.needs_edges and backbone.name in ("mlp", "ppr")
+        return f"the {backbone.name} backbone reads no edges in training" if edgeless else None
 
     def notes(self, data: Dataset, graph: Graph) -> list[str]:
         """What the user should know about it on this data."""

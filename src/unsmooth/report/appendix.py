@@ -8,6 +8,7 @@ from unsmooth.report.table import Entry, Table
 from unsmooth.report.wording import counted, listed
 
 _FIELDS = ("data", "task", "split", "missing", "backbone", "depth", "seed", "kernels")
+_MISHAPS = {"interrupted": "Training was interrupted.", "diverged": "Training diverged.", "failed": "Training failed."}
 
 
 def settings_table(runs: Sequence[Run]) -> Table:
@@ -37,7 +38,7 @@ def settings_table(runs: Sequence[Run]) -> Table:
 
 def notes(runs: Sequence[Run]) -> list[tuple[str, str]]:
     """Each distinct note and mishap once, with the runs that it is about. Mishaps come first."""
-    mishaps = [(f"Training {'was ' * (r.status == 'interrupted')}{r.status}.", r) for r in runs if r.status != "done"]
+    mishaps = [(_MISHAPS[run.status], run) for run in runs if run.status in _MISHAPS]
     remarks = [(note, run) for run in runs for note in dict.fromkeys(run.notes)]
     about = grouped(mishaps + remarks, lambda pair: pair[0])
     return [(note, _which([run for _, run in pairs], len(runs))) for note, pairs in about.items()]

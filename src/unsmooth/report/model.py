@@ -23,7 +23,7 @@ _MOST_CLASSES_NAMED = 50
 
 
 def model_content(runs: Sequence[Run]) -> Content:
-    """Of several runs, such as the trials of a search, the model is the one tested, or else the best on validation."""
+    """Of several runs, the model is the one tested, or else the best on validation."""
     run = max(runs, key=_merit)
     style = method_styles([run.method])[run.method]
     rows = run.details.get("layers") or []
@@ -36,8 +36,8 @@ def model_content(runs: Sequence[Run]) -> Content:
             _score_table(run),
             _training_curves(run, style),
             _score_by_head(run, style),
-            _confusion_matrix(run),
-            _predicted_against_measured(run, style),
+            confusion_matrix(run),
+            predicted_against_measured(run, style),
             layers.measures_by_layer(rows, style),
             layers.tsne_maps([run]),
             layers.layer_table(rows),
@@ -170,7 +170,7 @@ def _score_by_head(run: Run, style: Style) -> Figure:
     )
 
 
-def _confusion_matrix(run: Run) -> Figure:
+def confusion_matrix(run: Run) -> Figure:
     confusion = run.details.get("confusion") or {"part": "test", "classes": [], "counts": []}
     names = [str(name) for name in confusion["classes"]]
     panels = []
@@ -209,7 +209,7 @@ def _draw_confusion(counts: np.ndarray, names: Sequence[str], upright: bool, axe
     axes.spines[:].set(visible=True, color="#cccccc")
 
 
-def _predicted_against_measured(run: Run, style: Style) -> Figure:
+def predicted_against_measured(run: Run, style: Style) -> Figure:
     scatter = run.details.get("scatter") or {"part": "test", "targets": {}}
     side = 200 if len(scatter["targets"]) < 3 else 122
 

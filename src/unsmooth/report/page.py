@@ -9,6 +9,7 @@ from unsmooth.report.content import Content
 from unsmooth.report.diagnosis import diagnosis_content
 from unsmooth.report.figure import Figure
 from unsmooth.report.model import model_content
+from unsmooth.report.search import search_content
 from unsmooth.report.sweep import sweep_content
 from unsmooth.report.table import Table
 from unsmooth.report.templating import render
@@ -34,7 +35,9 @@ def claim_report(folder: Folder) -> None:
 def write_report(study: Study, folder: Folder) -> Path:
     """Write the files, remove those left from an earlier report, and return the page's path."""
     claim_report(folder)
-    content, settings = _content(study), settings_table(study.runs)
+    members = {member["key"] for member in study.findings.get("members", ())}
+    runs = [run for run in study.runs if run.key in members] or study.runs
+    content, settings = _content(study), settings_table(runs)
     evidence = [item for item in content.evidence if (item.panels if isinstance(item, Figure) else item.records)]
     figures = [item for item in evidence if isinstance(item, Figure)]
     tables = [item for item in [*evidence, settings] if isinstance(item, Table) and item.records]
@@ -48,7 +51,7 @@ def write_report(study: Study, folder: Folder) -> Path:
         content=content,
         evidence=[(labels[id(item)], item) for item in evidence],
         settings=[(labels[id(settings)], settings)] if settings.records else [],
-        notes=notes(study.runs),
+        notes=notes(runs),
     )
     for name in FILES:
         if name in files:
@@ -63,6 +66,8 @@ def _content(study: Study) -> Content:
         return diagnosis_content(study)
     if study.kind == "diagnose":
         return Content(title="No verdict yet", conclusion=["The diagnosis has not finished. Repeat the command."])
+    if study.kind == "fit":
+        return search_content(study)
     if not study.runs:
         return Content(title="No results yet", conclusion=["No run has finished. Repeat the command to continue."])
     return model_content(study.runs) if study.kind == "train" else sweep_content(study.runs)

@@ -10,6 +10,7 @@ from unsmooth.data.missing import blank
 from unsmooth.data.splits import make_split
 from unsmooth.records import Run
 from unsmooth.training.model import Model
+from unsmooth.training.pace import seconds_per_epoch
 from unsmooth.training.run import CPU, describe, run
 from unsmooth.training.settings import Settings
 
@@ -37,11 +38,9 @@ class Job:
         return describe(self.data, self.settings, self.seed, device, self.test).key
 
     @property
-    def cost(self) -> float:
-        """Grows with the running time. It only has to rank jobs."""
-        settings, nodes, edges = self.settings, self.data.num_nodes, self.data.edge_index.shape[1]
-        layer = settings.width * (nodes * settings.width + 8 * edges)
-        return settings.epochs * (settings.depth + len(settings.remedies)) * layer
+    def most_seconds(self) -> float:
+        """On one core, if it does not stop early."""
+        return self.settings.epochs * seconds_per_epoch(self.data, self.settings)
 
     def is_answered_by(self, record: Run) -> bool:
         """Whether a stored record with this job's key makes running it needless."""

@@ -1,9 +1,10 @@
 """Turn jobs into records: reuse those that are stored, run the others, and store each as soon as it ends."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from importlib.util import find_spec
+from itertools import islice
 from numbers import Integral
 from typing import Self
 
@@ -13,7 +14,7 @@ from unsmooth import progress
 from unsmooth.errors import InputError, warn
 from unsmooth.folder import Folder
 from unsmooth.records import Run, read_run, write_run
-from unsmooth.studies.executors import Executor
+from unsmooth.studies.executors import Executor, Feed
 from unsmooth.studies.executors.local import Local
 from unsmooth.studies.job import Job
 from unsmooth.training.run import CPU
@@ -65,9 +66,14 @@ class Pool:
         if reused := sum(key in records for key in keys):
             progress.say(f"Reusing {reused} of {len(jobs)} runs.")
         if pending := {key: job for key, job in distinct.items() if key not in records}:
-            records |= self._perform(dict(sorted(pending.items(), key=lambda pair: -pair[1].cost)), store)
+            records |= self._perform(dict(sorted(pending.items(), key=lambda pair: -pair[1].most_seconds)), store)
         store.flush()
         return [replace(records[key], data=job.data.name) for key, job in zip(keys, jobs, strict=True)], reused
+
+    def stream(self, feed: Feed) -> Generator[tuple[str, Run], None, None]:
+        """Keep every worker busy with the jobs of `feed`, and yield their keys and records. Nothing is stored."""
+        if first := dict(islice(iter(feed.ask, None), self._executor.slots())):
+            yield from self._executor.run(first, feed)
 
     def _perform(self, jobs: dict[str, Job], store: "_Store") -> dict[str, Run]:
         records = {}

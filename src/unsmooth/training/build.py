@@ -27,7 +27,8 @@ def build_stack(settings: Settings, task: Task, features: int, edge_features: in
         width = outputs
     top = replace(site, inputs=width, outputs=task.outputs)
     readout = next((remedy.readout(top) for remedy in settings.at("readout")), None) or LastState(top)
-    return Stack(encoder, layers, readout).float()  # Whatever the default dtype is.
+    rowwise = settings.backbone.name == "ppr" and list(settings.remedies) == settings.at("features")
+    return Stack(encoder, layers, readout, rowwise).float()  # Whatever the default dtype is.
 
 
 def _layer(settings: Settings, site: Site) -> Layer:

@@ -10,8 +10,10 @@ from scipy import sparse
 from torch import Tensor
 
 from unsmooth.data.dataset import Dataset, Features
+from unsmooth.data.descriptors import with_descriptors
 from unsmooth.errors import InputError
 from unsmooth.graph import Graph, Pattern, Sparse, offsets, ranges, take
+from unsmooth.nn.backbones.ppr import PPR
 from unsmooth.training.settings import Settings
 
 
@@ -68,6 +70,11 @@ class Scaler:
         return sparse.csr_array(scaled) if isinstance(x, sparse.csr_array) else scaled
 
 
+def featured(data: Dataset, settings: Settings) -> Dataset:
+    """With the features that the settings add. The scaler comes after this."""
+    return with_descriptors(data) if settings.descriptors else data
+
+
 def prepare(data: Dataset, settings: Settings, scaler: Scaler, device: torch.device) -> Inputs:
     graph = Graph.from_edges(data.edge_index, data.num_nodes, data.edge_weight, data.edge_attr, data.ptr, device)
     scaled = scaler(data.x, data.unknown)
@@ -80,6 +87,8 @@ def prepare(data: Dataset, settings: Settings, scaler: Scaler, device: torch.dev
         for remedy in settings.at("features"):
             unknown = torch.tensor(data.unknown, device=device)
             x = remedy.features(x.to_dense() if isinstance(x, Sparse) else x, unknown, graph)
+    if isinstance(settings.backbone, PPR):
+        x = settings.backbone.propagated(x.to_dense() if isinstance(x, Sparse) else x, graph, settings.depth)
     return Inputs(x, graph)
 
 

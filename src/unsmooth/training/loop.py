@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -23,9 +23,22 @@ from unsmooth.training.settings import Settings
 _LEAST_PROGRESS = 1e-3  # Of the validation loss. A model that makes no error lowers it for ever.
 
 
+@dataclass(frozen=True)
+class Limits:
+    """What may end a training before its settings do.
+
+    Attributes:
+        until: A `time.monotonic()`. A cosine schedule hurries, so that it has run its course by then.
+        hurdles: For some epochs, the validation score that it must have reached by then.
+    """
+
+    until: float = math.inf
+    hurdles: Mapping[int, float] = field(default_factory=dict)
+
+
 @dataclass
 class History:
-    status: Literal["done", "interrupted", "diverged"] = "done"
+    status: Literal["done", "interrupted", "diverged", "cut", "timed-out"] = "done"
     train_loss: list[float] = field(default_factory=list)
     val_loss: list[float] = field(default_factory=list)
     val: list[float] = field(default_factory=list)
@@ -46,6 +59,7 @@ class Trainer:
         objective: Objective,
         settings: Settings,
         seed: int,
+        limits: Limits = Limits(),
     ) -> None:
         self.stack, self.y, self.objective, self.settings = stack, y, objective, settings
         self.device, level = inputs.graph.device, objective.task.level
@@ -55,6 +69,10 @@ class Trainer:
         self.val_batches, self.val_y = list(for_inference(inputs, split.val, level)), y[split.val]
         self.val_target = objective.encode(self.val_y, self.device)
         self.rewirers, self.penalisers = settings.at("graph"), settings.at("penalty")
+        self.class_weights = (
+            objective.balance(y[split.train], self.device) if settings.class_weights != "none" else None
+        )
+        self.hurdles, self.seconds = limits.hurdles, max(limits.until - time.monotonic(), 1e-9)
 
     def fit(self) -> History:
         """Train until validation stops improving or Ctrl-C, and leave the stack with the best epoch's weights."""
@@ -72,6 +90,8 @@ class Trainer:
                         history.merit, history.best_epoch = merit, epoch
                     advance(f"validation {self.settings.metric} {history.val[history.best_epoch - 1]:.4f}")
                     if epoch == self.settings.epochs or 0 < self.settings.patience <= epoch - progressed:
+                        break
+                    if self._is_over_a_limit(history):
                         break
         except KeyboardInterrupt:
             if not history.best_epoch:
@@ -97,7 +117,7 @@ class Trainer:
     def _epoch(self, history: History) -> bool:
         """Run one more, and say whether its numbers are finite."""
         for group in self.optimizer.param_groups:
-            group["lr"] = learning_rate(self.settings, len(history.val))
+            group["lr"] = learning_rate(self.settings, len(history.val), sum(history.seconds) / self.seconds)
         start = time.perf_counter()
         train_loss, (val, val_loss) = self.train_pass(), self.validate()
         history.seconds.append(time.perf_counter() - start)
@@ -108,13 +128,22 @@ class Trainer:
             history.status = "diverged"
         return history.status == "done"
 
+    def _is_over_a_limit(self, history: History) -> bool:
+        sign, hurdle = 1 if HIGHER_IS_BETTER[self.settings.metric] else -1, self.hurdles.get(len(history.val))
+        if hurdle is not None and all(sign * val < sign * hurdle for val in history.val):
+            history.status = "cut"
+        elif sum(history.seconds) + history.seconds[-1] > self.seconds:
+            history.status = "timed-out"
+        return history.status != "done"
+
     def _step(self, batch: Batch) -> Tensor:
         self.optimizer.zero_grad()
         graph = batch.graph
         for remedy in self.rewirers:
             graph = remedy.graph(graph)
         logits, last = self.shared(batch.x, graph, batch.scored)
-        sums, count = self.objective.errors(logits, self.objective.encode(self.y[batch.rows], self.device))
+        target = self.objective.encode(self.y[batch.rows], self.device)
+        sums, count = self.objective.errors(logits, target, self.class_weights, self.settings.label_smoothing)
         loss = self.objective.loss(
             ranks.total(sums * batch.counts), ranks.total(count * batch.counts), self.settings.loss
         )
@@ -138,9 +167,9 @@ def infer(stack: nn.Module, batches: Iterable[Batch]) -> Tensor:
     return torch.cat([stack(batch.x, batch.graph, batch.scored)[0] for batch in batches], 1)
 
 
-def learning_rate(settings: Settings, epoch: int) -> float:
+def learning_rate(settings: Settings, epoch: int, share_of_time: float = 0.0) -> float:
     if settings.schedule == "cosine":
-        return settings.lr * (1 + math.cos(math.pi * epoch / settings.epochs)) / 2
+        return settings.lr * (1 + math.cos(max(math.pi * epoch / settings.epochs, math.pi * share_of_time))) / 2
     return settings.lr * (0.5 ** (epoch // settings.halve_every) if settings.schedule == "halve" else 1)
 
 

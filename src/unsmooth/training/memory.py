@@ -12,6 +12,7 @@ import psutil
 import torch
 from scipy import sparse
 
+from unsmooth.data import descriptors
 from unsmooth.data.dataset import Dataset
 from unsmooth.errors import InputError
 from unsmooth.training.settings import Settings
@@ -41,9 +42,11 @@ def available(device: torch.device | None = None) -> int:
 def estimate(data: Dataset, settings: Settings, recompute: bool) -> int:
     """The bytes that training adds to the loaded data, on the fused kernels."""
     nodes, edges, width, depth = data.num_nodes, data.edge_index.shape[1], settings.width, settings.depth
+    features = data.x.shape[1] + settings.descriptors * len(descriptors.NAMES)
     dense = not isinstance(data.x, sparse.csr_array) or settings.at("features") or settings.backbone.name == "pyg"
-    prepared = 48 * (nodes + edges) + (8 * nodes * data.x.shape[1] if dense else 32 * data.x.size)
-    weights = 4 * 5 * width * (data.x.shape[1] + depth * width)  # With gradients, two moments and the best copy.
+    copies = 4 if settings.backbone.name == "ppr" or settings.descriptors else 2 if dense else 0
+    prepared = 48 * (nodes + edges) + (4 * copies * nodes * features or 32 * data.x.size)
+    weights = 4 * 5 * width * (features + depth * width)  # With gradients, two moments and the best copy.
     share = _share_in_a_batch(data, settings)
     held = 2 * isqrt(depth) if recompute and depth > 3 else depth
     layer = _layer_bytes(data, settings)

@@ -42,10 +42,20 @@ class Objective:
         values = logits * torch.from_numpy(self.scale) + torch.from_numpy(self.centre)
         return (values.exp() if self.task.log_scale else values).numpy()
 
-    def errors(self, logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    def balance(self, y: np.ndarray, device: torch.device) -> Tensor:
+        """A weight for each class, such that those in `y` weigh the same and its rows weigh 1 on average."""
+        counts = self.encode(y, device).bincount(minlength=self.task.outputs)
+        return len(y) / (counts.count_nonzero() * counts.clamp_min(1)).float()
+
+    def errors(
+        self, logits: Tensor, target: Tensor, class_weights: Tensor | None = None, smoothing: float = 0.0
+    ) -> tuple[Tensor, Tensor]:
         """Each head's summed loss over the known labels, from [heads, rows, outputs], and how many those are."""
         if self.task.kind == "classification":
-            each = functional.cross_entropy(logits.transpose(1, 2), target.expand(len(logits), -1), reduction="none")
+            each = functional.cross_entropy(
+                logits.transpose(1, 2), target.expand(len(logits), -1), reduction="none", label_smoothing=smoothing
+            )
+            each = each if class_weights is None else each * class_weights[target]
             return each.sum(1), logits.new_tensor(len(target))
         known, filled = ~target.isnan(), target.nan_to_num().expand_as(logits)
         loss = functional.mse_loss if self.task.kind == "regression" else functional.binary_cross_entropy_with_logits

@@ -1,6 +1,7 @@
 """A model's outputs as tables with one row for each of the user's input rows."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,13 @@ from unsmooth.cells import inert
 from unsmooth.data.dataset import Dataset, Listing, Split, Task
 
 
-def prediction_table(data: Dataset, outputs: np.ndarray, split: Split | None = None) -> pd.DataFrame:
+def prediction_table(
+    data: Dataset, outputs: np.ndarray, split: Split | None = None, bounds: Sequence[np.ndarray] = ()
+) -> pd.DataFrame:
+    """`bounds` are the lower and upper ends of a regression's intervals, if it has any."""
     columns = _columns(data.task, outputs)
+    for end, values in zip(("lower", "upper"), bounds, strict=False):
+        columns |= {name.replace("prediction", end, 1): column for name, column in _columns(data.task, values).items()}
     if split is not None:
         parts = np.full(len(outputs), "unlabelled", object)
         parts[data.labelled] = "unused"

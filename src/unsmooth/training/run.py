@@ -25,9 +25,9 @@ from unsmooth.training import memory, ranks
 from unsmooth.training.batches import for_inference
 from unsmooth.training.build import build_stack
 from unsmooth.training.evidence import against_measured, scores_by_head, shallowest_within
-from unsmooth.training.inputs import Inputs, Scaler, prepare
+from unsmooth.training.inputs import Inputs, Scaler, featured, prepare
 from unsmooth.training.interrupts import finish
-from unsmooth.training.loop import History, Trainer, infer
+from unsmooth.training.loop import History, Limits, Trainer, infer
 from unsmooth.training.model import Model, rewired
 from unsmooth.training.objective import Objective
 from unsmooth.training.scores import score
@@ -78,7 +78,14 @@ def describe(data: Dataset, settings: Settings, seed: int, device: torch.device 
 
 
 @torch.inference_mode(False)
-def run(data: Dataset, settings: Settings, seed: int = 0, device: torch.device = CPU, test: bool = True) -> Result:
+def run(
+    data: Dataset,
+    settings: Settings,
+    seed: int = 0,
+    device: torch.device = CPU,
+    test: bool = True,
+    limits: Limits = Limits(),
+) -> Result:
     """Train once. The test labels are read at the very end, if `test`.
 
     Ctrl-C after the first epoch ends the training, and gives the best model so far with the status `interrupted`.
@@ -86,7 +93,7 @@ def run(data: Dataset, settings: Settings, seed: int = 0, device: torch.device =
     record = describe(data, settings, seed, device, test)
     recompute, needed = memory.plan(data, settings, device)
     split = make_split(data, seed)
-    data = blank(data, split, seed)
+    data = featured(blank(data, split, seed), settings)
     scaler = Scaler.fit(settings.scaling, data, split.train)
     inputs = prepare(data, settings, scaler, device)
     with seeded(seed, device):
@@ -104,7 +111,8 @@ def run(data: Dataset, settings: Settings, seed: int = 0, device: torch.device =
             objective=Objective.fit(data.task, data.y[split.train]),
             stacks=(),
         )
-        model, inputs, history = _train(model, inputs, without_test_labels(data.y, split), split, seed, recompute)
+        visible = without_test_labels(data.y, split)
+        model, inputs, history = _train(model, inputs, visible, split, seed, recompute, limits)
         found = _course(history, notes)
         if history.status != "diverged":
             scores, interrupted = finish(lambda: _assess(model, inputs, data.y, split, test))
@@ -134,7 +142,7 @@ def without_test_labels(y: np.ndarray, split: Split) -> np.ndarray:
 
 
 def _train(
-    model: Model, inputs: Inputs, y: np.ndarray, split: Split, seed: int, recompute: bool
+    model: Model, inputs: Inputs, y: np.ndarray, split: Split, seed: int, recompute: bool, limits: Limits
 ) -> tuple[Model, Inputs, History]:
     settings = model.settings
 
@@ -143,7 +151,7 @@ def _train(
         stack.recompute = recompute
         if ranks.rank():  # The same weights in every process, but not the same dropout.
             torch.manual_seed(int(torch.randint(2**31, ())) + ranks.rank())
-        return stack, Trainer(stack, inputs, y, split, model.objective, settings, seed).fit()
+        return stack, Trainer(stack, inputs, y, split, model.objective, settings, seed, limits).fit()
 
     stack, history = fit(inputs)
     stacks = [stack]
@@ -171,6 +179,8 @@ def _course(history: History, notes: list[str]) -> dict[str, Any]:
         notes.append(f"The loss stopped being finite in epoch {epochs}. Try a lower lr, or a norm such as pairnorm.")
     if history.status == "interrupted":
         notes.append(f"Interrupted after epoch {epochs}. The model is the best one up to then.")
+    if history.status in ("cut", "timed-out"):
+        notes.append("Stopped early, " + ("since it lagged." if history.status == "cut" else "for want of time."))
     return {
         "status": history.status,
         "epochs": epochs,

@@ -47,6 +47,7 @@ class Settings(Architecture):
         "none",
         "Of the features: each row to sum 1, each row to length 1, or each column that is not 0/1 to variance 1.",
     )
+    descriptors: bool = setting(False, "Molecules: add RDKit's descriptors of the whole molecule to each atom.")
     optimizer: Literal["adam", "sgd"] = setting("adam", "Both add the decay to the gradient.")
     lr: float = setting(0.01, "The initial learning rate.", zero=False)
     momentum: float = setting(0.9, "Of sgd.", below=1)
@@ -59,6 +60,10 @@ class Settings(Architecture):
     select: Literal["score", "loss"] = setting("score", "The validation figure by which the epoch is chosen.")
     metric: Metric = setting("accuracy", "By default, the customary one for the data.")
     loss: Literal["mse", "rmse"] = setting("mse", "For regression.")
+    class_weights: Literal["none", "balanced"] = setting(
+        "none", "With balanced, every class weighs the same in the loss."
+    )
+    label_smoothing: float = setting(0.0, "The share of each training label that is spread over all classes.", below=1)
     batch_size: int = setting(64, "Graphs in a mini-batch, over all processes.", least=1)
     partitions: int = setting(0, "Node tasks: cut the graph into so many parts, and train on a few at a time.")
     partitions_per_batch: int = setting(4, "Parts in a mini-batch.", least=1)
@@ -100,6 +105,8 @@ def resolve(
         values["scaling"] = "standard" if max(data.x.max(), -data.x.min()) > 10 else "none"
     settings = assemble(method, backbone, values | {name.strip().lower(): v for name, v in (overrides or {}).items()})
     _check_fit(settings, data.task)
+    if settings.descriptors and data.smiles is None:
+        raise InputError(f"descriptors needs molecules, and {data.name} has none.")
     return settings
 
 
@@ -179,6 +186,10 @@ def _check_fit(settings: Settings, task: Task) -> None:
             raise InputError(f"{remedy.name} does not fit {task} on {settings.backbone_name}: {objection}.")
     if settings.metric not in METRICS[task.kind]:
         raise InputError(f"The metric {settings.metric} does not fit {task}. Use {' or '.join(METRICS[task.kind])}.")
+    if task.kind != "classification" and (settings.class_weights != "none" or settings.label_smoothing):
+        raise InputError(f"class_weights and label_smoothing are for classification, and this is {task}.")
+    if "consistency" in settings.method and settings.head != "none":
+        raise InputError("consistency needs a stack that ends in the classes (head=none), as plain and appnp do.")
     if settings.trim is not None and "dsgnn" not in settings.method:
         raise InputError(
             f"--trim needs a head on every layer, and {settings.method} has none. Add dsgnn to the method."

@@ -13,6 +13,7 @@ from unsmooth.graph import Operator, Sparse
 from unsmooth.measures.linear import ROUNDING, linear_probe
 from unsmooth.measures.matrix import task_rows
 from unsmooth.measures.probe import SYMMETRIC
+from unsmooth.nn.backbones import GCN
 from unsmooth.studies.diagnosis.own_model import build
 from unsmooth.studies.diagnosis.recipe import Recipe
 from unsmooth.training.inputs import Scaler, prepare
@@ -36,6 +37,7 @@ def operator_of(recipe: Recipe, settings: Settings) -> Operator | None:
 
 def scores_by_hops(data: Dataset, split: Split, settings: Settings, operator: Operator) -> dict[int, float]:
     """The probe's validation score after 0, 1, 2, 4, ... hops, and after as many as the model's depth."""
+    settings = replace(settings, backbone=GCN())  # The features as they are before ppr's steps.
     x, graph = prepare(data, settings, Scaler.fit(settings.scaling, data, split.train), CPU)
     h, matrix = _narrow(x), _scipy(graph.operator(operator))
     data, scores = replace(data, task=replace(data.task, metric=settings.metric)), {}

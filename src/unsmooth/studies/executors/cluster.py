@@ -5,6 +5,7 @@ its process, so it can share that process neither with a second run nor with oth
 """
 
 import asyncio
+import itertools
 import pickle
 import sys
 import threading
@@ -25,6 +26,7 @@ from unsmooth import __version__, progress
 from unsmooth.data.dataset import Dataset
 from unsmooth.errors import InputError
 from unsmooth.records import Run
+from unsmooth.studies.executors import SECONDS_BETWEEN_TICKS, Feed
 from unsmooth.studies.executors.worker import Worker, packed, unpacked
 from unsmooth.studies.job import Job
 from unsmooth.training import memory
@@ -40,22 +42,32 @@ class Cluster:
         self._crew: Any = None
         self._datasets: dict[str, Any] = {}
 
-    def run(self, jobs: Mapping[str, Job]) -> Generator[tuple[str, Run], None, None]:
-        if self._client is None:
-            self._client = _connect(self._address)
-            self._crew = self._submit(_crew, self._name)
+    def slots(self) -> int:
+        self._open()
+        return sum(self._client.nthreads().values())
+
+    def run(self, jobs: Mapping[str, Job], feed: Feed | None = None) -> Generator[tuple[str, Run], None, None]:
+        self._open()
         largest = max(jobs.values(), key=lambda job: memory.estimate(job.data, job.settings, recompute=True))
-        self._outcome(self._submit(_check_memory, self._data(largest), packed(largest.settings), self._device))
-        ended, keys = SimpleQueue[Any](), {}
+        self._outcome(self._submit(_check_memory, self._data(largest), packed(largest), self._device))
+        ended, running, positions = SimpleQueue[Any](), {}, itertools.count()
+
+        def start(key: str, job: Job) -> None:
+            order = self._data(job), packed(job), self._device
+            future = self._submit(_perform, self._crew, __version__, *order, priority=-next(positions))
+            future.add_done_callback(ended.put)
+            running[future] = key, job
+
         try:
-            for position, (key, job) in enumerate(jobs.items()):
-                order = self._data(job), packed(job.settings), job.seed, job.test, job.layers, self._device
-                future = self._submit(_perform, self._crew, __version__, *order, priority=-position)
-                future.add_done_callback(ended.put)
-                keys[future] = key
-            while keys:
-                key = keys.pop(future := self._next(ended))
-                yield key, self._record(future, jobs[key])
+            for key, job in jobs.items():
+                start(key, job)
+            while running:
+                if (future := self._next(ended, feed)) is None:
+                    return self.close()
+                key, job = running.pop(future)
+                yield key, self._record(future, job)
+                while feed and len(running) < max(self.slots(), 1) and (offer := feed.ask()):
+                    start(*offer)
         except BaseException:
             self.close()
             raise
@@ -67,6 +79,11 @@ class Cluster:
                 client.run(_dismiss, self._name, on_error="ignore", callback_timeout=SECONDS_TO_WAIT)
             client.close()
 
+    def _open(self) -> None:
+        if self._client is None:
+            self._client = _connect(self._address)
+            self._crew = self._submit(_crew, self._name)
+
     def _submit(self, function: Any, *arguments: Any, priority: int = 0) -> Any:
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
             return self._client.submit(function, *arguments, pure=False, priority=priority)
@@ -77,11 +94,15 @@ class Cluster:
             self._datasets[digest] = self._submit(pickle.loads, pickle.dumps(job.data))
         return self._datasets[digest]
 
-    def _next(self, ended: SimpleQueue[Any]) -> Any:
+    def _next(self, ended: SimpleQueue[Any], feed: Feed | None) -> Any:
+        """The next future to end, or None once `feed` gives up."""
         deserted = False
         while True:
-            with suppress(Empty):
-                return ended.get(timeout=SECONDS_TO_WAIT)
+            for _ in range(round(SECONDS_TO_WAIT / SECONDS_BETWEEN_TICKS)):
+                with suppress(Empty):
+                    return ended.get(timeout=SECONDS_BETWEEN_TICKS)
+                if feed and not feed.tick():
+                    return None
             if self._client.status != "running":
                 raise self._lost()
             if not deserted and (deserted := not self._client.nthreads()):
@@ -193,12 +214,10 @@ def _close(workers: dict[int, Worker]) -> None:
         worker.close()
 
 
-def _check_memory(data: Dataset, settings: bytes, device: torch.device) -> None:
-    memory.plan(data, unpacked(settings), parse_device(device))
+def _check_memory(data: Dataset, job: bytes, device: torch.device) -> None:
+    memory.plan(data, unpacked(job, data).settings, parse_device(device))
 
 
-def _perform(
-    crew: _Crew, version: str, data: Dataset, settings: bytes, seed: int, test: bool, layers: bool, device: torch.device
-) -> Run:
+def _perform(crew: _Crew, version: str, data: Dataset, job: bytes, device: torch.device) -> Run:
     _require_same_version("A worker that joined later", __version__, version)
-    return crew.perform(Job(data, unpacked(settings), seed, test, layers), device)
+    return crew.perform(unpacked(job, data), device)

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from unsmooth.data.dataset import Dataset
 from unsmooth.records import Run
+from unsmooth.studies.executors import SECONDS_BETWEEN_TICKS, Feed
 from unsmooth.studies.executors.worker import Worker
 from unsmooth.studies.job import Job
 from unsmooth.training import memory
@@ -24,24 +25,35 @@ class Local:
         self._device, self._workers = device, list[Worker]()
         self._heard, self._printing = set[str](), threading.Lock()
 
-    def run(self, jobs: Mapping[str, Job]) -> Generator[tuple[str, Run], None, None]:
+    def slots(self) -> int:
+        return self._most
+
+    def run(self, jobs: Mapping[str, Job], feed: Feed | None = None) -> Generator[tuple[str, Run], None, None]:
+        jobs = dict(jobs)
         waiting = {key: memory.plan(job.data, job.settings, self._device)[1] for key, job in jobs.items()}
         room = self._hire(sorted(waiting.values()), {job.data for job in jobs.values()})
         idle, running = self._workers[::-1], dict[Future[Run], tuple[str, Worker, int]]()
         with ThreadPoolExecutor(len(idle)) as threads:
             try:
-                while waiting or running:
+                while True:
+                    if feed and idle and not waiting and (offer := feed.ask()):
+                        jobs[offer[0]] = job = offer[1]
+                        waiting[offer[0]] = memory.plan(job.data, job.settings, self._device)[1]
+                    if not (waiting or running):
+                        return
                     fitting = (key for key, needed in waiting.items() if needed <= room or not running)
                     if idle and (key := next(fitting, None)):
                         worker, needed = idle.pop(), waiting.pop(key)
                         running[threads.submit(worker.perform, jobs[key], self._device)] = key, worker, needed
                         room -= needed
                         continue
-                    for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    for future in wait(running, SECONDS_BETWEEN_TICKS, FIRST_COMPLETED).done:
                         key, worker, needed = running.pop(future)
                         idle.append(worker)
                         room += needed
                         yield key, future.result()
+                    if feed and not feed.tick():
+                        return self.close()
             except BaseException:
                 self.close()
                 raise

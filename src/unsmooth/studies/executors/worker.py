@@ -24,7 +24,6 @@ from unsmooth.errors import InputError
 from unsmooth.records import Run
 from unsmooth.studies.job import Job
 from unsmooth.training.process import tune
-from unsmooth.training.settings import Settings
 
 ATTEMPTS = 3
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS", "NUMBA")}
@@ -84,7 +83,7 @@ class Worker:
     def _ask(self, process: Any, job: Job, device: torch.device) -> Run:
         digest = job.data.digest
         data = None if digest in self._digests else job.data
-        _send(process.stdin, (digest, data, packed(job.settings), job.seed, job.test, job.layers, device))
+        _send(process.stdin, (digest, data, packed(job), device))
         self._digests.add(digest)
         while isinstance(reply := pickle.load(process.stdout), str):
             self._hear(reply)
@@ -93,13 +92,13 @@ class Worker:
         return job.failed(str(reply), device) if isinstance(reply, Exception) else reply
 
 
-def packed(settings: Settings) -> bytes:
-    """A user's own backbone travels by value, so it may be a lambda or live in a notebook."""
+def packed(job: Job) -> bytes:
+    """All but its data. A user's own backbone travels by value, so it may be a lambda or live in a notebook."""
     try:
-        return cloudpickle.dumps(settings)
+        return cloudpickle.dumps((type(job), {name: value for name, value in vars(job).items() if name != "data"}))
     except (pickle.PicklingError, TypeError) as error:
         raise InputError(
-            f"The backbone {settings.backbone_name} cannot be sent to a worker ({error}). "
+            f"The backbone {job.settings.backbone_name} cannot be sent to a worker ({error}). "
             "Let it build what it needs, and refer to no open file, lock or connection."
         ) from error
 
@@ -113,10 +112,10 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     datasets: dict[str, Dataset] = {}
     try:
         while True:
-            digest, data, settings, seed, test, layers, device = inbox.get()
+            digest, data, job, device = inbox.get()
             data = datasets.setdefault(digest, data)
             try:
-                _send(replies, Job(data, unpacked(settings), seed, test, layers).perform(device))
+                _send(replies, unpacked(job, data).perform(device))
             except InputError as error:
                 _send(replies, error)
             except Exception as error:
@@ -126,11 +125,12 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
         os._exit(1)  # An orderly exit would trip over the thread that is still reading.
 
 
-def unpacked(settings: bytes) -> Settings:
+def unpacked(job: bytes, data: Dataset) -> Job:
     try:
-        return pickle.loads(settings)
+        kind, fields = pickle.loads(job)
     except Exception as error:
         raise InputError(f"A worker cannot load the backbone. {_in_a_line(error)}") from None
+    return kind(data=data, **fields)
 
 
 def _in_a_line(error: Exception) -> str:

@@ -73,7 +73,7 @@ class Reproduction:
 
     def most_seconds(self, cell: Cell) -> float:
         """On one core, if no run stops early."""
-        each = [_seconds(self.jobs(cell, candidate, 1)[0]) for candidate in cell.candidates()]
+        each = [self.jobs(cell, candidate, 1)[0].most_seconds for candidate in cell.candidates()]
         return cell.runs * statistics.fmean(each)
 
     def run(self, cells: Sequence[Cell], pool: Pool, folder: Folder | None) -> list[Outcome]:
@@ -95,15 +95,6 @@ def _merit(runs: Sequence[Run]) -> float:
     """The mean validation score. A candidate that lost a run cannot win."""
     sign = 1 if HIGHER_IS_BETTER[runs[0].metric] else -1
     return statistics.fmean(-math.inf if run.val is None else sign * run.val for run in runs)
-
-
-def _seconds(job: Job) -> float:
-    """A rough fit to the speed benchmarks: a part per edge and node that grows with the width, and the products."""
-    settings, nodes, edges = job.settings, job.data.num_nodes, job.data.edge_index.shape[1]
-    width = max(settings.width, 64)
-    per_channel = 3e-9 * nodes + (0.8e-9 if settings.backbone.name == "gat" else 0.3e-9) * edges
-    layer = width * per_channel + 5e-11 * nodes * width**2
-    return settings.epochs * (settings.depth + 2 + 3 * len(settings.at("penalty"))) * layer
 
 
 def _read(name: str) -> Dataset | None:

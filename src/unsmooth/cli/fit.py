@@ -1,0 +1,50 @@
+import dataclasses
+import sys
+from pathlib import Path
+from typing import Any
+
+from unsmooth.cli.flags import DataFlags, JsonFlag
+from unsmooth.data.options import DataOptions
+from unsmooth.records import to_json
+from unsmooth.studies.search.budget import Budget
+
+
+def fit(
+    data: str | None = None,
+    /,
+    *,
+    budget: str = "5m",
+    seed: int = 0,
+    metric: str | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+    device: str = "cpu",
+    out: Path | None = None,
+    json: JsonFlag = False,
+    options: DataFlags = DataOptions(),
+) -> None:
+    """Search for the best model within a time budget. Repeat the command to resume it.
+
+    Args:
+        data: A name such as digits or cora, a folder or a file.
+        budget: Such as 90s, 5m or 1h30m. Earlier calls with the same --out count towards it.
+        seed: Of the split and the search.
+        metric: accuracy, roc_auc, rmse or mae. By default, the customary one for the data.
+        workers: The most processes. By default one for each core, as far as memory allows.
+        cluster: Run on a Dask cluster instead, such as tcp://scheduler:8786.
+        device: cpu, or a GPU such as cuda or cuda:1.
+        out: A folder for the model, predictions.csv and report.html.
+    """
+    clock = Budget.of(budget)  # The imports count too.
+    from unsmooth.api.fit import fit
+    from unsmooth.report.verdict import in_words
+    from unsmooth.training.process import tune
+
+    tune(1)  # The cores are the workers'.
+    if out is None:
+        print("Without --out, the model is not kept.", file=sys.stderr)
+    place: dict[str, Any] = {"workers": workers, "cluster": cluster, "device": device, "out": out}
+    result = fit(data, budget=clock, seed=seed, metric=metric, **place | dataclasses.asdict(options))
+    print(to_json(result.summary()) if json else "\n".join(in_words(result.summary())))
+    if out:
+        print(f"The model, predictions.csv and report.html are in {out}.", file=sys.stderr)

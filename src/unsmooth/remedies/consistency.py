@@ -1,0 +1,40 @@
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from unsmooth.data.dataset import Task
+from unsmooth.fields import setting
+from unsmooth.graph import Graph
+from unsmooth.nn.backbones.base import Backbone
+from unsmooth.remedies.base import Penalty, Remedy
+
+
+@dataclass(frozen=True, kw_only=True)
+class Consistency(Remedy):
+    """Learn from unlabelled nodes too: each should keep its class, whatever dropout hides.
+
+    The penalty is λ · mean_i ‖p_i − q_i‖², where p is this step's class probabilities and q_i ∝ m_i^(1/T). GRAND takes
+    m from several passes in each step. Here it is a running mean of p, so a step needs one pass.
+    """
+
+    name = "consistency"
+    source = "Feng et al. 2020 (GRAND), with the running mean of Laine and Aila 2017"
+    needs_head = False
+
+    weight: float = setting(1.0, "λ.")
+    temperature: float = setting(0.5, "T. Lower asks for more confident classes.", zero=False)
+    memory: float = setting(0.8, "The share of the running mean that each step keeps.", below=1)
+
+    def objection(self, task: Task, backbone: Backbone) -> str | None:
+        return None if str(task) == "node-classification" else "it needs a class for each node"
+
+    def penalty(self, graph: Graph) -> Penalty:
+        mean: Tensor | None = None
+
+        def disagreement(logits: Tensor) -> Tensor:
+            nonlocal mean
+            p = logits.T.contiguous().softmax(0)  # PyTorch is slow along a short last axis.
+            mean = p.detach() if mean is None else p.detach().lerp(mean, self.memory)
+            return self.weight * (p - (mean.log() / self.temperature).softmax(0)).square().sum() / len(logits)
+
+        return disagreement

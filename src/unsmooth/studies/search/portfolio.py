@@ -1,0 +1,194 @@
+"""The recipes that a search starts from, ordered by the data's statistics."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+
+from unsmooth.data.dataset import Dataset
+from unsmooth.data.summary import homophily
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A model that works well on some data, and the settings in which it may be refined."""
+
+    name: str
+    method: str
+    backbone: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    space: Mapping[str, BaseDistribution] = field(default_factory=dict)
+
+
+def _among(*values: Any) -> BaseDistribution:
+    return CategoricalDistribution(values)
+
+
+def _log(low: float, high: float) -> BaseDistribution:
+    return FloatDistribution(low, high, log=True)
+
+
+_DROPOUT = FloatDistribution(0, 0.8)
+_DECAY = _log(1e-6, 0.03)
+_HOPS = {
+    "depth": _among(2, 4, 6, 10, 16, 24),
+    "dropout": FloatDistribution(0.2, 0.85),
+    "weight_decay": _log(1e-4, 0.03),
+}
+_LAYERS = {
+    "depth": _among(1, 2, 3, 4, 6, 8),
+    "width": _among(32, 64, 128),
+    "dropout": _DROPOUT,
+    "lr": _log(0.002, 0.03),
+}
+_SHORT = {"epochs": 600, "patience": 100}
+_MANY_LABELS = {"encoder": "dense", "depth": 3, "dropout": 0.2, "lr": 0.01, "epochs": 400, "schedule": "cosine"}
+
+_SMOOTHING = (
+    Recipe(
+        "consistent appnp",
+        "appnp+consistency",
+        "gcn",
+        _SHORT | {"dropout": 0.6},
+        _HOPS
+        | {
+            "appnp.alpha": _log(0.05, 0.3),
+            "consistency.weight": _log(0.2, 3),
+            "scaling": _among("rows", "unit", "none", "standard"),
+        },
+    ),
+    Recipe("dagnn", "dagnn", "gcn", _SHORT, _HOPS),
+    Recipe(
+        "gcnii",
+        "gcnii",
+        "gcn",
+        {"epochs": 1000},
+        {
+            "depth": _among(2, 8, 16, 32),
+            "dropout": FloatDistribution(0.3, 0.8),
+            "gcnii.alpha": _log(0.05, 0.5),
+            "weight_decay": _log(5e-5, 2e-3),
+        },
+    ),
+    Recipe("appnp", "appnp", "gcn", _SHORT, _HOPS | {"appnp.alpha": _log(0.05, 0.5)}),
+    Recipe("gat", "plain", "gat", {"dropout": 0.6}, _LAYERS | {"weight_decay": _DECAY}),
+    Recipe(
+        "dsgnn",
+        "dsgnn+residual",
+        "gcn",
+        {"depth": 8, "dropout": 0.5, "epochs": 300},
+        _LAYERS | {"weight_decay": _DECAY},
+    ),
+)
+_DISCERNING = (
+    Recipe(
+        "residual sage",
+        "batchnorm+residual",
+        "sage",
+        _MANY_LABELS | {"weight_decay": 1e-5},
+        _LAYERS | {"weight_decay": _DECAY},
+    ),
+    Recipe("sage", "plain", "sage", {"head": "linear"}, _LAYERS | {"weight_decay": _DECAY}),
+    Recipe(
+        "residual gcn",
+        "dsgnn+batchnorm+residual",
+        "gcn",
+        _MANY_LABELS | {"depth": 4, "weight_decay": 1e-5},
+        _LAYERS | {"weight_decay": _DECAY},
+    ),
+    Recipe(
+        "light gcnii",
+        "gcnii",
+        "gcn",
+        _SHORT | {"depth": 8, "gcnii.alpha": 0.5, "gcnii.strength": 1, "dropout": 0.5, "layer_decay": "same"},
+        {"depth": _among(2, 4, 8, 16), "dropout": _DROPOUT, "gcnii.alpha": _log(0.1, 0.9), "weight_decay": _DECAY},
+    ),
+    Recipe(
+        "residual gat",
+        "batchnorm+residual",
+        "gat",
+        _MANY_LABELS | {"weight_decay": 1e-5, "gat.heads": 4, "gat.dropout": 0},
+        _LAYERS | {"weight_decay": _DECAY},
+    ),
+)
+
+_GRAPHS = {
+    "encoder": "dense",
+    "depth": 3,
+    "width": 128,
+    "lr": 0.002,
+    "epochs": 120,
+    "patience": 0,
+    "batch_size": 32,
+    "scaling": "standard",
+}
+_GRAPH_SPACE = {
+    "depth": _among(1, 2, 3, 4, 6),
+    "width": _among(64, 128),
+    "dropout": FloatDistribution(0, 0.3),
+    "lr": _log(0.0005, 0.005),
+    "pooling": _among("mean", "max", "sum", "attention"),
+}
+_ON_GRAPHS = (
+    Recipe("residual sage", "batchnorm+residual", "sage", _GRAPHS | {"pooling": "mean"}, _GRAPH_SPACE),
+    Recipe("residual gin", "batchnorm+residual", "gin", _GRAPHS | {"pooling": "mean"}, _GRAPH_SPACE),
+    Recipe("dsgnn", "dsgnn+residual", "gat", _GRAPHS | {"depth": 6, "pooling": "max"}, _GRAPH_SPACE),
+    Recipe("jknet", "jknet+batchnorm", "gcn", _GRAPHS | {"pooling": "max"}, _GRAPH_SPACE),
+)
+
+
+def baselines(data: Dataset) -> list[Recipe]:
+    """Each with the defaults of `train`. A search may go on to refine them like any other recipe."""
+    space = _GRAPH_SPACE if data.task.level == "graph" else _LAYERS | {"weight_decay": _DECAY}
+    recipes = [
+        Recipe("no edges", "plain", "mlp", {"depth": 2}, space),
+        Recipe("2-layer GCN", "plain", "gcn", {"depth": 2}, space),
+    ]
+    if data.task.level == "graph":
+        return recipes
+    settings = {"class_weights": "balanced"} if data.task.kind == "classification" else {}
+    space = {"depth": _among(2, 4, 8, 16, 32), "ppr.alpha": _log(0.03, 0.5), "weight_decay": _log(1e-6, 0.003)}
+    return [Recipe("linear on propagated features", "plain", "ppr", settings, space), *recipes]
+
+
+def portfolio(data: Dataset, train: np.ndarray) -> list[Recipe]:
+    """The most promising first. `data` holds no test label."""
+    if data.task.level == "graph":
+        recipes = [_with_descriptors(recipe, data) for recipe in _ON_GRAPHS]
+    else:
+        recipes = [*_SMOOTHING, *_DISCERNING] if _suits_smoothing(data, train) else [*_DISCERNING, *_SMOOTHING]
+    if data.task.kind == "classification":
+        recipes = [
+            replace(
+                r, space={**r.space, "label_smoothing": _among(0.0, 0.1), "class_weights": _among("none", "balanced")}
+            )
+            for r in recipes
+        ]
+    else:
+        recipes = [recipe for recipe in recipes if "consistency" not in recipe.method]
+    if data.unknown is not None and data.unknown.mean() > 0.01:
+        filled = [replace(r, name=f"{r.name}, filled in", method=f"{r.method}+propagate") for r in recipes[:2]]
+        recipes[2:2] = filled
+    return recipes
+
+
+def _suits_smoothing(data: Dataset, train: np.ndarray) -> bool:
+    """Linked nodes are alike, and labels are few. With many, a model can afford to learn how to treat neighbours."""
+    found = homophily(data)
+    alike = found["neighbour_correlation"]
+    if (share := found["homophily"]) is not None and (chance := found["homophily_by_chance"] or 0) < 1:
+        alike = (share - chance) / (1 - chance)
+    return (alike is None or alike > 0.3) and len(train) < 0.25 * data.num_nodes
+
+
+def _with_descriptors(recipe: Recipe, data: Dataset) -> Recipe:
+    """Not where features are missing, which descriptors would bring back by another way."""
+    if data.smiles is None or data.unknown is not None:
+        return recipe
+    return replace(
+        recipe,
+        settings={**recipe.settings, "descriptors": True},
+        space={**recipe.space, "descriptors": _among(True, False)},
+    )

@@ -1,0 +1,55 @@
+"""Run a search until its budget is spent, and keep a usable model on disk all the while."""
+
+import math
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+
+from unsmooth import progress
+from unsmooth.studies.job import Job
+from unsmooth.studies.jobs import Pool
+from unsmooth.studies.search.budget import Budget
+from unsmooth.studies.search.ledger import Ledger
+from unsmooth.studies.search.planner import Planner
+
+_SAVES = 10  # Over a whole budget, at most, besides the one after the first run.
+
+
+def search(ledger: Ledger, planner: Planner, budget: Budget, pool: Pool, save: Callable[[], None]) -> bool:
+    """Fill the ledger. Returns whether Ctrl-C ended it, which is raised instead if no run has finished."""
+    saved = -math.inf
+    try:
+        with (
+            progress.bar("Seconds", math.ceil(budget.seconds)) as advance,
+            closing(pool.stream(_Feed(ledger, planner, budget, advance))) as finished,
+        ):
+            for key, run in finished:
+                ledger.add(replace(run, key=key), labels := planner.running.pop(key), budget.spent)
+                if run.status == "failed":
+                    progress.say(f"Failed: {labels['recipe']}. {run.notes[-1]}")
+                if ledger.candidates and budget.spent > saved + budget.seconds / _SAVES and budget.left > 2:
+                    save()
+                    saved = budget.spent
+    except KeyboardInterrupt:
+        if not ledger.candidates:
+            raise
+        progress.say("Interrupted. Choosing among the runs that have finished.")
+        return True
+    return False
+
+
+class _Feed:
+    def __init__(self, ledger: Ledger, planner: Planner, budget: Budget, advance: Callable[[str], None]) -> None:
+        self._ledger, self._planner, self._budget, self._advance, self._shown = ledger, planner, budget, advance, 0
+
+    def ask(self) -> tuple[str, Job] | None:
+        return self._planner.ask()
+
+    def tick(self) -> bool:
+        """Trials end in time by themselves. One that does not is abandoned, unless it is a baseline."""
+        while self._shown < min(self._budget.spent, self._budget.seconds):
+            best = next((run for run in self._ledger.ranked() if run.val is not None), None)
+            leader = f", led by {best.details['search']['recipe']} at {best.val:.4f}" if best else ""
+            self._advance(f"{len(self._ledger.runs)} runs{leader}")
+            self._shown += 1
+        return self._budget.left > -0.03 * self._budget.seconds or not self._planner.has_baselines()

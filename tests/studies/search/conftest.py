@@ -1,0 +1,31 @@
+import importlib
+from dataclasses import replace
+
+import pytest
+
+
+@pytest.fixture
+def inline(monkeypatch):
+    """Searches run `inline.trials` short trials in this process, whatever the clock says. `inline.seen` lists them."""
+
+    class Inline:
+        trials, seen, after_each = 6, [], staticmethod(lambda: None)
+
+        def __init__(self, device, **_):
+            self.device = device
+
+        def __enter__(self):
+            return self
+
+        def __exit__(self, *_):
+            pass
+
+        def stream(self, feed):
+            for _, (key, trial) in zip(range(self.trials), iter(feed.ask, None), strict=False):
+                self.seen.append(trial)
+                yield key, replace(trial, settings=replace(trial.settings, epochs=12)).perform(self.device)
+                feed.tick()
+                self.after_each()
+
+    monkeypatch.setattr(importlib.import_module("unsmooth.api.fit"), "Pool", Inline)
+    return Inline

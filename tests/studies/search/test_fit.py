@@ -1,0 +1,173 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from filelock import FileLock
+from samples import graph_data, node_data
+from sklearn import metrics
+
+import unsmooth
+from unsmooth.data.dataset import Split
+from unsmooth.errors import InputError, InputWarning
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+NODES = node_data(nodes=120)
+KINDS = "classification", "regression", "multilabel"
+ORACLES = {
+    "classification": lambda y, p: metrics.accuracy_score(y[:, 0], p.argmax(1)),
+    "regression": metrics.root_mean_squared_error,
+    "multilabel": lambda y, p: np.mean(
+        [metrics.roc_auc_score(a[~np.isnan(a)], b[~np.isnan(a)]) for a, b in zip(y.T, p.T, strict=True)]
+    ),
+}
+
+
+def fit(data=NODES, **keywords):
+    return unsmooth.fit(data, **{"budget": "1h", "progress": False} | keywords)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("level", ["node", "graph"])
+def test_every_task_gives_a_model_that_reloads_and_earns_its_score(level, kind, inline, tmp_path, device):
+    data = node_data(kind, 120) if level == "node" else graph_data(kind, 60)
+    inline.trials = 18 if level == "node" else 9
+    result, test = fit(data, out=tmp_path, device=device), data.public_splits[0].test
+    outputs = unsmooth.load_model(tmp_path).outputs(data)
+    assert result.test == pytest.approx(ORACLES[kind](data.y[test], outputs[test]), rel=1e-3)
+    assert [b["backbone"] for b in result.baselines] == ["ppr", "mlp", "gcn"][level == "graph" :]
+    assert all(b["test"] is not None for b in result.baselines)
+    assert sum(member["share"] for member in result.members) == pytest.approx(1)
+    assert set(pd.read_csv(tmp_path / "tables/scores.csv")["role"]) >= {"baseline", "portfolio", "refinement"}
+    assert ("lower_large" in pd.read_csv(tmp_path / "predictions.csv")) == (kind == "regression")
+
+
+def test_neither_the_test_labels_nor_the_name_change_the_model(inline):
+    inline.trials, y, test = 17, NODES.y.copy(), NODES.public_splits[0].test
+    y[test] = (y[test] + 1) % 3
+    first, second = fit(), fit(replace(NODES, y=y, name="cora"))
+    assert np.array_equal(first.model.outputs(NODES), second.model.outputs(NODES))
+    assert first.test > 0.8 > 0.2 > second.test
+    assert all(np.isnan(trial.data.y[test]).all() and trial.data.name != "cora" for trial in inline.seen)
+
+
+def test_all_candidates_share_the_split_and_the_blanked_cells_of_train(inline, tmp_path):
+    options = {"split": "40/30/30", "missing": "cells:0.3", "seed": 4}
+    result = fit(out=tmp_path / "fit", **options)
+    same = unsmooth.train(NODES, epochs=12, out=tmp_path / "train", progress=False, **options)
+    assert (result.baselines[2]["val"], result.baselines[2]["test"]) == (same.val, same.test)
+    assert (result.split, result.missing, result.seed) == (same.split, same.missing, 4)
+    assert len({trial.data.digest for trial in inline.seen}) == 1 < len({trial.seed for trial in inline.seen})
+    assert len(unsmooth.probe(result, NODES)) == result.model.members[0].settings.depth
+
+
+def test_a_resumed_search_is_the_one_that_was_never_stopped(inline, tmp_path):
+    inline.trials = 18
+    whole = fit()
+    inline.trials = 9
+    fit(out=tmp_path)
+    resumed = fit(out=tmp_path)
+    assert (resumed.reused, resumed.trials) == (9, 18)
+    assert np.array_equal(resumed.model.outputs(NODES), whole.model.outputs(NODES))
+    assert fit(out=tmp_path, seed=1).reused == 0
+    assert len(list(tmp_path.glob("candidates/*"))) <= 9
+
+
+def test_a_damaged_candidate_is_trained_again(inline, tmp_path):
+    key = fit(out=tmp_path).baselines[0]["key"]
+    (tmp_path / f"candidates/{key}.safetensors").write_bytes(b"torn")
+    with pytest.warns(InputWarning, match="missing or damaged"):
+        assert fit(out=tmp_path).baselines[0]["test"] is not None
+
+
+def test_a_model_is_usable_after_the_first_run_and_ctrl_c_keeps_the_best(inline, tmp_path):
+    def interrupt():
+        assert unsmooth.load_model(tmp_path).outputs(NODES).shape == (120, 3)
+        raise KeyboardInterrupt
+
+    inline.after_each = staticmethod(interrupt)
+    result = fit(out=tmp_path)
+    assert (result.status, result.trials, result.depth_helped["answer"]) == ("interrupted", 1, "unknown")
+    assert "interrupted" in (tmp_path / "report.html").read_text()
+
+
+def test_where_edges_are_noise_it_does_not_say_that_depth_helped(inline):
+    data = node_data(nodes=300)
+    inline.trials = 10
+    result = fit(replace(data, edge_index=np.random.default_rng(0).permutation(300)[data.edge_index]))
+    assert result.depth_helped["answer"] in ("no", "unclear")
+    assert result.baselines[2]["gain"] > 2 * result.baselines[2]["noise"] > 0
+
+
+def test_without_test_labels_the_report_says_that_the_score_is_optimistic(inline, tmp_path):
+    split = NODES.public_splits[0]
+    result = fit(replace(NODES, public_splits=(Split(split.train, split.val, split.test[:0]),)), out=tmp_path)
+    assert (result.test, result.judged_on) == (None, "val")
+    assert "the same labels chose it" in (tmp_path / "report.html").read_text()
+
+
+def test_molecules_from_the_command_to_new_predictions_with_intervals(inline, command, tmp_path):
+    inline.trials, model = 4, tmp_path / "model"
+    words = "fit", EXAMPLES / "molecules.csv", "--target", "logp", "--split", "60/20/20", "--out", model
+    status, out, err = command(*words, "--json")
+    assert status == 0, err
+    found = json.loads(out)
+    assert found.keys() >= {"method", "backbone", "depth", "seed", "train", "val", "test", "epochs", "kernels"}
+    assert any(member.settings.descriptors for member in unsmooth.load_model(model).members)
+    assert command("predict", model, EXAMPLES / "new-molecules.csv", "--out", tmp_path / "new.csv")[0] == 0
+    new = pd.read_csv(tmp_path / "new.csv").dropna(subset="prediction")
+    assert len(new) == 3
+    assert ((new["lower"] < new["prediction"]) & (new["prediction"] < new["upper"])).all()
+    page = (model / "report.html").read_text()
+    assert command("report", model)[0] == 0
+    assert (model / "report.html").read_text() == page
+
+
+def test_after_kill_9_the_same_command_resumes_and_no_worker_is_left(tmp_path):
+    words = [sys.executable, "-m", "unsmooth", "fit", EXAMPLES / "customers", "--target", "segment", "--out", tmp_path]
+
+    def stopped(by, runs):
+        with subprocess.Popen([*words, "--json"], stdout=subprocess.PIPE) as process:
+            while len(list(tmp_path.glob("runs/*.json"))) < runs:
+                assert process.poll() is None
+                time.sleep(0.05)
+            workers = psutil.Process(process.pid).children()
+            process.send_signal(by)
+            out = process.stdout.read()
+        assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in psutil.wait_procs(workers, 3)[1])
+        return out
+
+    stopped(signal.SIGKILL, 2)
+    assert unsmooth.load_model(tmp_path).predict(EXAMPLES / "customers")["prediction"].notna().all()
+    found = json.loads(stopped(signal.SIGINT, 6))
+    assert 1 <= found["reused"] < found["trials"]
+    assert found["status"] == "interrupted"
+
+
+@pytest.mark.parametrize(
+    ("keywords", "words"),
+    [
+        ({"budget": "2s"}, r"too small.*--budget \d+s would be enough"),
+        ({"budget": "soon"}, "such as 90s"),
+        ({"split": "90/5/5"}, r"6 nodes to validate on.*About 220 labelled nodes.*--split 80/10/10"),
+        ({"metric": "rmse"}, "does not fit"),
+        ({"seed": -1}, "seed must be"),
+        ({"depth": 4}, "depth"),
+    ],
+)
+def test_bad_input_is_refused_before_any_run(keywords, words, inline):
+    with pytest.raises(InputError, match=words):
+        fit(**keywords)
+    assert not inline.seen
+
+
+def test_a_folder_in_use_is_refused(inline, tmp_path):
+    with FileLock(tmp_path / ".unsmooth" / "lock"), pytest.raises(InputError, match="Another command"):
+        fit(out=tmp_path)

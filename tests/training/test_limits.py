@@ -1,0 +1,31 @@
+import time
+
+import pytest
+from samples import node_data
+
+from unsmooth.training.loop import Limits, learning_rate
+from unsmooth.training.run import run
+from unsmooth.training.settings import resolve
+
+DATA = node_data()
+
+
+@pytest.mark.parametrize(
+    ("kind", "hurdle", "ending"),
+    [("classification", 1.1, ("cut", 3)), ("classification", 0, ("done", 6)), ("regression", 0, ("cut", 3))],
+)
+def test_a_run_that_misses_a_hurdle_ends_there_with_its_model(kind, hurdle, ending):
+    data = node_data(kind)
+    result = run(data, resolve(data, overrides={"epochs": 6}), limits=Limits(hurdles={3: hurdle}))
+    assert (result.status, result.epochs) == ending
+    assert result.model.outputs(data).shape[0] == 60
+
+
+def test_a_run_without_time_still_makes_one_epoch():
+    result = run(DATA, resolve(DATA), limits=Limits(until=time.monotonic()))
+    assert (result.status, result.epochs, result.best_epoch) == ("timed-out", 1, 1)
+
+
+def test_a_cosine_schedule_follows_epochs_or_time_whichever_is_ahead():
+    settings = resolve(DATA, overrides={"schedule": "cosine", "epochs": 100, "lr": 1})
+    assert [learning_rate(settings, 50, 0.1), learning_rate(settings, 10, 0.5)] == pytest.approx([0.5, 0.5])
