@@ -1,10 +1,11 @@
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from unsmooth.folder import Folder
-from unsmooth.records import Run, Study
+from unsmooth.records import Run, Study, read_study
 from unsmooth.report.page import write_report
 
 AWKWARD = ["<script>alert(1)</script>", "$x$", "=1+1", "神经网络与深度学习", "a_b & 100%\x07", "Wide name " * 12]
@@ -120,6 +121,7 @@ STUDIES = {
         targets=AWKWARD + list("uvwxyz"), metric="rmse", test=None, history={}, heads=[], prefixes=[]
     ),
     "diagnosis": make_diagnosis,
+    "search": lambda: read_study(Folder(Path(__file__).parents[1] / "fixtures" / "format-1" / "fit")),
 }
 
 

@@ -20,7 +20,7 @@ def model(seed=0):
     return unsmooth.train(DATA, epochs=2, width=8, seed=seed, progress=False).model
 
 
-@pytest.mark.parametrize(("name", "source"), [("nodes", "."), ("molecules", "molecules.csv")])
+@pytest.mark.parametrize(("name", "source"), [("nodes", "."), ("molecules", "molecules.csv"), ("fit", "molecules.csv")])
 def test_a_model_of_format_1_opens_and_predicts_as_it_did(name, source):
     got = unsmooth.load_model(FORMAT_1 / name).predict(FORMAT_1 / name / "input" / source).select_dtypes("number")
     wanted = pd.read_csv(FORMAT_1 / name / "predictions.csv")[got.columns]

@@ -15,7 +15,7 @@ from unsmooth.report.table import Entry, Table
 from unsmooth.report.wording import Metric
 
 _MEMBER = replace(class_style(0), marker="o")
-_LOOKS = {"in the ensemble": _MEMBER, "baseline": Style(INK, "s", line=False), "other": Style(GREY, "x", line=False)}
+_LOOKS = {"in the ensemble": _MEMBER, "baseline": Style(INK, "s", line=False), "other": Style(GREY, "X", line=False)}
 
 
 def search_content(study: Study) -> Content:

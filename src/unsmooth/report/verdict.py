@@ -22,7 +22,7 @@ def headline(found: Found) -> str:
     metric, part, members = Metric(found["metric"]), found["judged_on"], found["members"]
     winner = model_name(members[0])
     if len(members) > 1:
-        winner = f"an ensemble of {len(members)}, led by {winner} with {members[0]['share']:.0%} of the weight"
+        winner = f"an ensemble of {len(members)}, led by {winner} with {100 * members[0]['share']:.0f} % of the weight"
     reached = f"has no {PARTS[part]} {metric.name}"
     if found[part] is not None:
         reached = f"reaches {PARTS[part]} {metric.name} {metric.score(found[part])}"
@@ -60,7 +60,8 @@ def depth(found: Found) -> str:
 def reliability(found: Found) -> str:
     measured, part = found["reliability"], PARTS[found["judged_on"]]
     if "coverage" in measured:
-        return f"Its {measured['level']:.0%} intervals hold {measured['coverage']:.0%} of the {part} values."
+        level, held = 100 * measured["level"], 100 * measured["coverage"]
+        return f"Its {level:.0f} % intervals hold {held:.0f} % of the {part} values."
     if "calibration_error" in measured:
         gap = 100 * measured["calibration_error"]
         return f"On the {part} labels, its stated confidence is off by {gap:.1f} points on average."

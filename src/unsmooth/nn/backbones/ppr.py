@@ -23,7 +23,7 @@ class PPR(Backbone):
     source = "Wu et al. 2019, with the propagation of Gasteiger, Bojchevski and Günnemann 2019"
     weightless = True
     defaults = {"encoder": "linear", "depth": 16, "dropout": 0.0}
-    node_defaults = {"lr": 0.1, "weight_decay": 0.00005}
+    node_defaults = {"lr": 0.1}
 
     alpha: float = setting(0.1, "α, the chance of a return to the start.", most=1)
 

@@ -31,8 +31,9 @@ def plans(profile: Profile) -> dict[str, list[Cell]]:
 
     citations, graph_sets = (_CITATIONS, GRAPH_SETS) if full else (["cora"], ["esol"])
     node_depths, graph_depths = (NODE_LAYERS, GRAPH_LAYERS) if full else ((2, 10, 25), (2, 8, 16))
-    tgcl_depths, tgcl_sets = (TGCL_LAYERS, [*_CITATIONS, "reddit"]) if full else ((2, 10, 30, 60), ["cora"])
+    tgcl_depths, tgcl_sets = (TGCL_LAYERS, [*_CITATIONS, "reddit"]) if full else ((2, 10, 60), ["cora"])
     with_residual = "residual", "tgcl+residual"
+    by_missing = (with_residual, TGCL_LAYERS) if full else (["tgcl+residual"], (2, 5, 10, 20))
     cells = {
         "dsgnn-table-1": table("dsgnn-table-1", dsgnn, GRAPH_LAYERS),
         "dsgnn-table-2": table("dsgnn-table-2", dsgnn, NODE_LAYERS),
@@ -60,11 +61,13 @@ def plans(profile: Profile) -> dict[str, list[Cell]]:
             for data in ("cora", "photo")
             for variant in ("", "σ = γ = 1")
         ],
-        "dsgnn-with-tgcl": curves(tgcl, citations, ["plain", "tgcl", "dsgnn", "dsgnn+tgcl"], [10, 30]),
+        "dsgnn-with-tgcl": curves(
+            tgcl, citations, ["plain", "tgcl", "dsgnn", "dsgnn+tgcl"], [10, 30] if full else [10]
+        ),
         "depth-by-missing": [
             cell
             for missing in (None, "cells:0.5", "cells:0.75")
-            for cell in curves(tgcl, citations, with_residual, TGCL_LAYERS if full else (2, 5, 10, 30), missing=missing)
+            for cell in curves(tgcl, citations, *by_missing, missing=missing)
         ],
     }
     return {name: list(plan) for name, plan in cells.items()}

@@ -9,12 +9,13 @@ NODE_LAYERS = (*range(2, 13), 15, 20, 25)
 GRAPH_LAYERS = tuple(range(2, 21, 2))
 TGCL_LAYERS = (*range(2, 16), 20, 25, 30, 40, 50, 60)
 GRAPH_SETS = "esol", "lipophilicity", "enzymes"
+_LARGE = "lipophilicity", "pubmed", "photo"  # On two cores, these get fewer epochs than the other sets of their plans.
 
 
 def dsgnn(profile: Profile, data: str, method: str, layers: Sequence[int], **cell: Any) -> Cell:
     """The paper's DSGNN and JKNet count their linear output as a layer. Its plain GNN has only GAT layers."""
     has_readout, full, on_graphs = method.startswith(("dsgnn", "jknet")), profile == "full", data in GRAPH_SETS
-    settings, grid = _on_graphs(full) if on_graphs else _on_nodes(full, has_readout)
+    settings, grid = _on_graphs(full, data) if on_graphs else _on_nodes(full, has_readout)
     repeats = (100 if on_graphs else 20) if full else 3
     return Cell(
         data=data,
@@ -41,11 +42,11 @@ def _on_nodes(full: bool, has_readout: bool) -> tuple[dict[str, Any], dict[str, 
     return model | training | {"patience": 0}, grid | _joined_or_averaged(8, 8)
 
 
-def _on_graphs(full: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+def _on_graphs(full: bool, data: str) -> tuple[dict[str, Any], dict[str, Any]]:
     model = {"gat.heads": 4, "activation": "relu", "pooling": "max", "dropout": 0}
     training = {"optimizer": "sgd", "momentum": 0.9, "batch_size": 64, "loss": "rmse"}
     if not full:
-        shorter = {"width": 128, "epochs": 150, "patience": 50, "schedule": "cosine"}
+        shorter = {"width": 128, "epochs": 60 if data in _LARGE else 150, "patience": 50, "schedule": "cosine"}
         return model | training | shorter, {"lr": (0.01,), "weight_decay": (0.0001,)}
     grid = {"lr": (0.01, 0.001, 0.0001), "weight_decay": (0.001, 0.0001)}
     return model | training | {"epochs": 500, "patience": 0, "schedule": "constant"}, grid | _joined_or_averaged(4, 512)
@@ -70,6 +71,8 @@ def tgcl(
     model = {"width": 50, "head": "linear", "activation": "relu", "scaling": "none"}
     training = {"optimizer": "adam", "lr": 0.0005, "weight_decay": 0, "layer_decay": "same", "select": "score"}
     length = {"epochs": 1500, "patience": 0} if full else {"epochs": 600, "patience": 100}
+    if data in _LARGE and not full:
+        length = {"lr": 0.002, "epochs": 150, "patience": 50}
     negatives = {"tgcl.negatives": "all" if full else 256} if contrastive else {}
     grid: dict[str, Any] = {"point": ({"gain": 2, "dropout": 0.2}, {"gain": 1.414, "dropout": 0.5})}
     if full:

@@ -20,7 +20,8 @@ from unsmooth.training.settings import Settings, assemble, resolve
 
 _SECONDS_TO_START = 8  # For the workers to import PyTorch and load the kernels.
 _LEAST_EPOCHS = {"node": 100, "graph": 20}  # A candidate that has no time for so many is not started.
-_BASELINE, _CANDIDATE, _PORTFOLIO = 0.1, 0.3, 0.6  # The most of the budget for one of each, and for all recipes.
+_BASELINE = {"node": 0.2, "graph": 0.1}  # The most of the budget for one. On graphs it seldom stops by itself.
+_CANDIDATE, _PORTFOLIO = 0.3, 0.6  # Likewise for any other run, and for starting recipes.
 _ANOTHER_SEED = 0.25  # The chance that a refinement only repeats a recipe's best settings, for the ensemble.
 _ATTEMPTS = 20
 
@@ -41,7 +42,8 @@ class Planner:
     def __init__(self, ledger: Ledger, budget: Budget, device: torch.device | None) -> None:
         self._ledger, self._budget, self._device = ledger, budget, device
         self._problem, self._data = ledger.problem, ledger.problem.data
-        self._baselines, self._portfolio = baselines(self._data), portfolio(self._data, ledger.problem.split.train)
+        train = ledger.problem.split.train
+        self._baselines, self._portfolio = baselines(self._data, train), portfolio(self._data, train)
         self._least_epochs = _LEAST_EPOCHS[self._data.task.level]
         self.running: dict[str, dict[str, Any]] = {}
 
@@ -109,7 +111,7 @@ class Planner:
         """How long it may run, or None if there is no room for it."""
         whole, left, least = self._budget.seconds, self._budget.left, self._least_seconds(settings)
         if idea.role == "baseline":
-            return max(_BASELINE * whole, least)
+            return max(_BASELINE[self._data.task.level] * whole, least)
         try:
             memory.plan(self._data, settings, self._device)
         except InputError:

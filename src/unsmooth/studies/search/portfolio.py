@@ -139,8 +139,8 @@ _ON_GRAPHS = (
 )
 
 
-def baselines(data: Dataset) -> list[Recipe]:
-    """Each with the defaults of `train`. A search may go on to refine them like any other recipe."""
+def baselines(data: Dataset, train: np.ndarray) -> list[Recipe]:
+    """A search may go on to refine them like any other recipe."""
     space = _GRAPH_SPACE if data.task.level == "graph" else _LAYERS | {"weight_decay": _DECAY}
     recipes = [
         Recipe("no edges", "plain", "mlp", {"depth": 2}, space),
@@ -148,8 +148,9 @@ def baselines(data: Dataset) -> list[Recipe]:
     ]
     if data.task.level == "graph":
         return recipes
-    settings = {"class_weights": "balanced"} if data.task.kind == "classification" else {}
-    space = {"depth": _among(2, 4, 8, 16, 32), "ppr.alpha": _log(0.03, 0.5), "weight_decay": _log(1e-6, 0.003)}
+    settings: dict[str, Any] = {"class_weights": "balanced"} if data.task.kind == "classification" else {}
+    settings["weight_decay"] = 1 / len(train)  # What scikit-learn's logistic regression has by default.
+    space = {"depth": _among(2, 4, 8, 16, 32), "ppr.alpha": _log(0.03, 0.5), "weight_decay": _DECAY}
     return [Recipe("linear on propagated features", "plain", "ppr", settings, space), *recipes]
 
 
