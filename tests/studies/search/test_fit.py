@@ -17,6 +17,7 @@ from sklearn import metrics
 import unsmooth
 from unsmooth.data.dataset import Split
 from unsmooth.errors import InputError, InputWarning
+from unsmooth.training import memory
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 NODES = node_data(nodes=120)
@@ -171,3 +172,11 @@ def test_bad_input_is_refused_before_any_run(keywords, words, inline):
 def test_a_folder_in_use_is_refused(inline, tmp_path):
     with FileLock(tmp_path / ".unsmooth" / "lock"), pytest.raises(InputError, match="Another command"):
         fit(out=tmp_path)
+
+
+def test_a_baseline_that_does_not_fit_in_memory_is_shown_without_a_score(inline, monkeypatch, tmp_path):
+    monkeypatch.setattr(memory, "estimate", lambda data, settings, recompute: 1e15 * (settings.backbone.name == "ppr"))
+    with pytest.warns(InputWarning, match="propagated features” cannot run.*needs about"):
+        result = fit(out=tmp_path)
+    assert [baseline["status"] for baseline in result.baselines] == ["failed", "done", "done"]
+    assert "has no score" in (tmp_path / "report.html").read_text()

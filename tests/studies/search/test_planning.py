@@ -1,6 +1,7 @@
 import time
 from dataclasses import replace
 from datetime import timedelta
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -61,9 +62,10 @@ def test_optuna_learns_from_the_records_and_stays_silent(capfd):
 def test_no_trial_may_outlast_the_budget_and_only_baselines_start_once_it_is_spent():
     def trials(spent):
         planner = Planner(Ledger(Problem.of(DATA, 0, None), "", None), Budget(1000, time.monotonic() - spent), None)
-        return [trial for _, trial in iter(planner.ask, None)]
+        return [trial for _, trial in islice(iter(planner.ask, None), 40)]
 
-    assert len(trials(1000)) == 3 < len(trials(590))
+    assert len(trials(1000)) == 3
+    assert len(trials(590)) == 40  # Enough for a cluster, before any result.
     assert all(trial.seconds < 410 for trial in trials(590))
 
 

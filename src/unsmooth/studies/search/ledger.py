@@ -107,16 +107,18 @@ class Ledger:
             study = None
         if study and study.findings.get("search") == self._key:
             self.runs, self.earlier = study.runs, study.findings["seconds"]
+        count = len(self.runs)
         while lacking := self._needed() - self.candidates.keys():
             key = lacking.pop()
             try:
                 self.candidates[key] = Candidate((folder.path / _file(key)).read_bytes())
             except (OSError, SafetensorError, ValueError):
-                warn(f"{folder.path / _file(key)} is missing or damaged, so that run is left out.")
                 (folder.path / _file(key)).unlink(missing_ok=True)  # Its key is in our study, so the file is ours.
                 (lost,) = (run for run in self.runs if run.key == key)
                 self.earlier = max(self.earlier - lost.details["search"]["seconds"], 0)
                 self.runs.remove(lost)
+        if len(self.runs) < count:
+            warn(f"Files in {folder.path / 'candidates'} are missing or damaged. Runs lost: {count - len(self.runs)}.")
         for file in folder.path.glob(_file("*")):
             if file.stem not in self.candidates:
                 folder.remove(_file(file.stem))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from unsmooth.errors import InputError
+from unsmooth.errors import InputError, warn
 from unsmooth.records import HIGHER_IS_BETTER, Run
 from unsmooth.studies.search.budget import Budget, as_typed
 from unsmooth.studies.search.ledger import SHALLOW, Ledger
@@ -15,7 +15,8 @@ from unsmooth.studies.search.portfolio import Recipe, baselines, portfolio
 from unsmooth.studies.search.refine import suggest
 from unsmooth.studies.search.trial import Trial
 from unsmooth.training import memory
-from unsmooth.training.pace import seconds_per_epoch
+from unsmooth.training.pace import seconds_per_epoch, seconds_to_prepare
+from unsmooth.training.run import CPU
 from unsmooth.training.settings import Settings, assemble, resolve
 
 _SECONDS_TO_START = 8  # For the workers to import PyTorch and load the kernels.
@@ -50,7 +51,7 @@ class Planner:
     def check_budget(self) -> None:
         """Refuse a budget in which the baselines cannot run."""
         if ideas := list(self._unstarted("baseline", self._baselines)):
-            seconds = sum(self._least_seconds(self._settings(idea)) for idea in ideas)
+            seconds = sum(self._least_seconds(each) for each in map(self._settings, ideas) if not self._too_large(each))
             if (short := _SECONDS_TO_START + seconds - self._budget.left) > 0:
                 raise InputError(
                     f"A budget of {self._budget.seconds:g} s is too small to start the workers and train the baselines "
@@ -61,32 +62,39 @@ class Planner:
         return len(self._ledger.baselines()) == len(self._baselines)
 
     def ask(self) -> tuple[str, Trial] | None:
-        number = 1 + max((labels["number"] for labels in self._started()), default=-1)
-        for idea in self._ideas(number):
-            settings = self._settings(idea)
-            if (seconds := self._seconds_for(idea, settings)) is not None:
-                seed = (self._problem.origin["seed"] + number * (idea.role != "baseline")) % 2**32
-                trial = Trial(self._data, settings, seed, False, seconds=seconds, hurdles=self._hurdles(idea, settings))
-                self.running[key := trial.key()] = {"number": number, "role": idea.role, "recipe": idea.recipe.name}
+        for idea in self._ideas():
+            if (seconds := self._seconds_for(idea, settings := self._settings(idea))) is None:
+                continue
+            labels = {"number": (number := self._next_number()), "role": idea.role, "recipe": idea.recipe.name}
+            seed = (self._problem.origin["seed"] + number * (idea.role != "baseline")) % 2**32
+            trial = Trial(self._data, settings, seed, False, seconds=seconds, hurdles=self._hurdles(idea, settings))
+            if not (reason := self._too_large(settings)):
+                self.running[key := trial.key()] = labels
                 return key, trial
+            if idea.role == "baseline":  # It is shown all the same.
+                warn(f"The baseline “{idea.recipe.name}” cannot run. {reason}")
+                self._ledger.add(trial.failed(reason, CPU), labels, self._budget.spent)
         return None
 
-    def _ideas(self, number: int) -> Iterator[Idea]:
+    def _next_number(self) -> int:
+        return 1 + max((labels["number"] for labels in self._started()), default=-1)
+
+    def _ideas(self) -> Iterator[Idea]:
         yield from self._unstarted("baseline", self._baselines)
         if self._budget.spent < _PORTFOLIO * self._budget.seconds:
             yield from self._unstarted("portfolio", self._portfolio)
         recipes = {recipe.name: recipe for recipe in (*self._baselines, *self._portfolio)}
-        leaders = list({run.details["search"]["recipe"]: None for run in self._ledger.ranked()})
-        if not leaders:
-            return
-        best, recipe = self._ledger.ranked()[0], recipes[leaders[0]]
-        if best.steps > SHALLOW and not any(self._started("control", recipe)):
-            yield Idea("control", recipe, _own(best, recipe) | {"depth": SHALLOW})
-        random = np.random.default_rng([self._problem.origin["seed"], number])
+        ranked = self._ledger.ranked()
+        # Many workers may be free before any run has ended.
+        leaders = list({run.details["search"]["recipe"]: None for run in ranked})
+        leaders = leaders or [recipe.name for recipe in self._portfolio]
+        if ranked and ranked[0].steps > SHALLOW and not self._started("control", recipe := recipes[leaders[0]]):
+            yield Idea("control", recipe, _own(ranked[0], recipe) | {"depth": SHALLOW})
+        random = np.random.default_rng([self._problem.origin["seed"], self._next_number()])
         for _ in range(_ATTEMPTS):
             recipe = recipes[leaders[min(random.geometric(0.45), len(leaders)) - 1]]
             ranked = self._ledger.ranked(recipe=recipe.name)
-            changes = _own(ranked[0], recipe)
+            changes = _own(ranked[0], recipe) if ranked else {}
             if random.random() > _ANOTHER_SEED:
                 suggested = suggest(recipe.space, ranked, int(random.integers(2**31)))
                 # Only some settings move from the best run's: few trials fit in a budget, and most leaps are bad.
@@ -94,7 +102,7 @@ class Planner:
             yield Idea("refinement", recipe, changes)
 
     def _unstarted(self, role: str, recipes: list[Recipe]) -> Iterator[Idea]:
-        return (Idea(role, recipe, {}) for recipe in recipes if not any(self._started(role, recipe)))
+        return (Idea(role, recipe, {}) for recipe in recipes if not self._started(role, recipe))
 
     def _started(self, role: str | None = None, recipe: Recipe | None = None) -> list[dict[str, Any]]:
         every = [*(run.details["search"] for run in self._ledger.runs), *self.running.values()]
@@ -108,19 +116,22 @@ class Planner:
         return resolve(self._data, recipe.method, recipe.backbone, overrides)
 
     def _seconds_for(self, idea: Idea, settings: Settings) -> float | None:
-        """How long it may run, or None if there is no room for it."""
+        """How long it may run, or None if the time that is left is too short."""
         whole, left, least = self._budget.seconds, self._budget.left, self._least_seconds(settings)
         if idea.role == "baseline":
             return max(_BASELINE[self._data.task.level] * whole, least)
-        try:
-            memory.plan(self._data, settings, self._device)
-        except InputError:
-            return None
         seconds = left if left < 1.5 * _CANDIDATE * whole else _CANDIDATE * whole
         return seconds if seconds > max(least * self._slowness(), 1) else None
 
+    def _too_large(self, settings: Settings) -> str | None:
+        try:
+            memory.plan(self._data, settings, self._device)
+        except InputError as error:
+            return str(error).partition(" With --set")[0]
+        return None
+
     def _least_seconds(self, settings: Settings) -> float:
-        return self._least_epochs * seconds_per_epoch(self._data, settings)
+        return seconds_to_prepare(self._data, settings) + self._least_epochs * seconds_per_epoch(self._data, settings)
 
     def _slowness(self) -> float:
         """How much longer than their estimates the latest runs took."""

@@ -41,9 +41,14 @@ def search(ledger: Ledger, planner: Planner, budget: Budget, pool: Pool, save: C
 class _Feed:
     def __init__(self, ledger: Ledger, planner: Planner, budget: Budget, advance: Callable[[str], None]) -> None:
         self._ledger, self._planner, self._budget, self._advance, self._shown = ledger, planner, budget, advance, 0
+        self._refused_at = -1
 
     def ask(self) -> tuple[str, Job] | None:
-        return self._planner.ask()
+        """When nothing fits, only a further result can change that."""
+        if self._refused_at != len(self._ledger.runs) and (offer := self._planner.ask()):
+            return offer
+        self._refused_at = len(self._ledger.runs)
+        return None
 
     def tick(self) -> bool:
         """Trials end in time by themselves. One that does not is abandoned, unless it is a baseline."""
