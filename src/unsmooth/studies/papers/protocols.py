@@ -70,7 +70,7 @@ def tgcl(
     full, contrastive = profile == "full", "tgcl" in method
     model = {"width": 50, "head": "linear", "activation": "relu", "scaling": "none"}
     training = {"optimizer": "adam", "lr": 0.0005, "weight_decay": 0, "layer_decay": "same", "select": "score"}
-    length = {"epochs": 1500, "patience": 0} if full else {"epochs": 600, "patience": 100}
+    length: dict[str, Any] = {"epochs": 1500, "patience": 0} if full else {"epochs": 600, "patience": 100}
     if data in _LARGE and not full:
         length = {"lr": 0.002, "epochs": 150, "patience": 50}
     negatives = {"tgcl.negatives": "all" if full else 256} if contrastive else {}
