@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from unsmooth.cli.flags import DataFlags, JsonFlag
+from unsmooth.cli.flags import DataFlags, JsonFlag, default_out
 from unsmooth.data.options import DataOptions
 from unsmooth.records import to_json
 from unsmooth.studies.search.budget import Budget
@@ -33,7 +33,7 @@ def fit(
         workers: The most processes. By default one for each core, as far as memory allows.
         cluster: Run on a Dask cluster instead, such as tcp://scheduler:8786.
         device: cpu, or a GPU such as cuda or cuda:1.
-        out: A folder for the model, predictions.csv and report.html.
+        out: A folder for the model, predictions.csv and report.html. By default out/DATA-fit.
     """
     clock = Budget.of(budget)  # The imports count too.
     from unsmooth.api.fit import fit
@@ -41,10 +41,8 @@ def fit(
     from unsmooth.training.process import tune
 
     tune(1)  # The cores are the workers'.
-    if out is None:
-        print("Without --out, the model is not kept.", file=sys.stderr)
+    out = out or default_out(data, options, "fit")
     place: dict[str, Any] = {"workers": workers, "cluster": cluster, "device": device, "out": out}
     result = fit(data, budget=clock, seed=seed, metric=metric, **place | dataclasses.asdict(options))
     print(to_json(result.summary()) if json else "\n".join(in_words(result.summary())))
-    if out:
-        print(f"The model, predictions.csv and report.html are in {out}.", file=sys.stderr)
+    print(f"The model, predictions.csv and report.html are in {out}.", file=sys.stderr)

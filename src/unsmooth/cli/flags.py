@@ -50,6 +50,11 @@ TrainingFlags = Annotated[Training, Parameter(name="*", group="Training")]
 JsonFlag = Annotated[bool, Parameter(help="Print one JSON object, and nothing else, on standard output.")]
 
 
+def default_out(data: str | None, options: DataOptions, command: str) -> Path:
+    """For the commands whose work is too long to throw away."""
+    return Path("out") / f"{Path(data or options.nodes or options.edges or '').resolve().stem}-{command}"
+
+
 def _assignment(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:

@@ -2,7 +2,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from unsmooth.cli.flags import DataFlags, JsonFlag, Training, TrainingFlags
+from unsmooth.cli.flags import DataFlags, JsonFlag, Training, TrainingFlags, default_out
 from unsmooth.data.options import DataOptions
 from unsmooth.records import Run, to_json
 
@@ -41,7 +41,7 @@ def sweep(
     keywords = training.keywords(options, method=methods, backbone=backbone)
     if "method" in keywords:
         keywords["methods"] = keywords.pop("method")
-    out = out or Path("out") / f"{Path(data or options.nodes or options.edges or '').resolve().stem}-sweep"
+    out = out or default_out(data, options, "sweep")
     result = sweep(
         data, depths=depths, seeds=seeds, layers=layers, workers=workers, cluster=cluster, out=out, **keywords
     )

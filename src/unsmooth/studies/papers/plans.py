@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from importlib import resources
 from typing import Any
 
@@ -28,6 +29,10 @@ def plans(profile: Profile) -> dict[str, list[Cell]]:
         protocol: Any, sets: Sequence[str], methods: Sequence[str], depths: Sequence[int], **cell: Any
     ) -> list[Cell]:
         return [protocol(profile, data, method, [n], **cell) for data in sets for method in methods for n in depths]
+
+    def paired(cell: Cell) -> Cell:
+        """Two cells that chose apart on one seed would differ by their settings more than by the matter in hand."""
+        return cell if full else replace(cell, grid={"point": cell.grid["point"][:1]})
 
     citations, graph_sets = (_CITATIONS, GRAPH_SETS) if full else (["cora"], ["esol"])
     node_depths, graph_depths = (NODE_LAYERS, GRAPH_LAYERS) if full else ((2, 10, 25), (2, 8, 16))
@@ -57,7 +62,7 @@ def plans(profile: Profile) -> dict[str, list[Cell]]:
         "tgcl-figure-2c": curves(tgcl, ["cora"], ["tgcl"], (2, *range(10, 61, 10)), settings={"epochs": 30}),
         # What the papers leave open, or claim on the strength of a search that the reduced tables skip.
         "topology-weights": [
-            tgcl(profile, data, "tgcl", [10], variant=variant, settings={"tgcl.topology": not variant})
+            paired(tgcl(profile, data, "tgcl", [10], variant=variant, settings={"tgcl.topology": not variant}))
             for data in ("cora", "photo")
             for variant in ("", "σ = γ = 1")
         ],
