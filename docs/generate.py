@@ -172,8 +172,8 @@ def is_near(row):
 def papers_tally():
     near = sum(map(is_near, comparable()))
     return (
-        f"Of the {len(comparable())} comparable cells measured, {near} ({near / len(comparable()):.0%}) are within "
-        "2.5 points (0.06 for RMSE) of the paper, or better."
+        f"Of the {len(comparable())} cells of the two papers that can be compared, {near} "
+        f"({100 * near / len(comparable()):.0f} %) are within 2.5 points (0.06 for RMSE) of the paper, or better."
     )
 
 
@@ -210,11 +210,12 @@ def plan(name, across="layers", value=""):
     varying = [
         c for c in ("data", "method", "backbone", "variant", "missing") if c != across and len({r[c] for r in rows}) > 1
     ]
+    unmarked = "nothing missing" * (varying == ["missing"])
     heading = " layers" * (across == "layers")
     return pivot(
         rows,
         "",
-        lambda r: ", ".join(filter(None, map(r.get, varying or ["method"]))),
+        lambda r: ", ".join(filter(None, map(r.get, varying))) or unmarked or r["method"],
         lambda r: r[across] + heading,
         lambda r: r[value] if value else ours(r),
     )

@@ -201,3 +201,12 @@ import unsmooth.report.page
 assert not {"torch", "matplotlib.pyplot"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_method_one_layer_deeper_than_the_others_is_shown_beside_them(run):
+    from unsmooth.report.layers import side_by_side
+
+    models = [("plain", 2), ("plain", 25), ("jknet", 24), ("dsgnn", 24)]
+    runs = [run(method=method, depth=depth, val=0.5, details={"layers": [{"layer": 1}]}) for method, depth in models]
+    (shown,) = side_by_side(runs, "layers").values()
+    assert {(run.method, run.depth) for run in shown} == set(models[1:])

@@ -13,7 +13,7 @@ from unsmooth.report.figure import Figure, panel, shortened
 from unsmooth.report.palette import GREY, Style, class_style
 from unsmooth.report.scores import Condition, chosen, gather, grouped
 from unsmooth.report.table import Entry, Table
-from unsmooth.report.wording import number
+from unsmooth.report.wording import listed, number
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -35,13 +35,16 @@ _MOST_CLASSES_NAMED = 45
 
 
 def side_by_side(runs: Sequence[Run], detail: str) -> dict[Condition, list[Run]]:
-    """One run per method that has this detail, at the greatest of the depths where most methods have it."""
+    """One run per method that has this detail, at or nearest to the greatest depth where most methods have it."""
     picked = {}
     for condition, scores in gather([run for run in runs if run.details.get(detail)]).items():
         at_depth = grouped(scores, lambda score: score.depth).values()
         fullest = max(at_depth, key=lambda alike: (len({score.method for score in alike}), alike[0].depth))
-        of_methods = grouped(fullest, lambda score: score.method).values()
-        picked[condition] = [min(chosen(variants).runs, key=lambda run: run.seed) for variants in of_methods]
+        picked[condition] = []
+        for own in grouped(scores, lambda score: score.method).values():
+            _, depth = min((abs(score.depth - fullest[0].depth), score.depth) for score in own)
+            variants = [score for score in own if score.depth == depth]
+            picked[condition].append(min(chosen(variants).runs, key=lambda run: run.seed))
     return picked
 
 
@@ -50,7 +53,7 @@ def diffs_by_layer(runs: Sequence[Run], styles: Mapping[str, Style]) -> Figure:
     panels = []
     for condition, models in picked.items():
         lines = [(run.details["layers"], styles[run.method]) for run in models]
-        title = f"{condition.name(picked)}, depth {models[0].depth}"
+        title = f"{condition.name(picked)}, depth {listed(sorted({run.depth for run in models}))}"
         measures = [m for m in ("row_diff", "col_diff") if any(m in _measured(rows) for rows, _ in lines)]
         panels += [panel(partial(_draw_measure, lines, m, MEASURES[m][0]), title) for m in measures]
     return Figure(
