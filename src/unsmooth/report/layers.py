@@ -36,7 +36,7 @@ _MOST_CLASSES_NAMED = 45
 
 def side_by_side(runs: Sequence[Run], detail: str) -> dict[Condition, list[Run]]:
     """One run per method that has this detail, at or nearest to the greatest depth where most methods have it."""
-    picked = {}
+    picked: dict[Condition, list[Run]] = {}
     for condition, scores in gather([run for run in runs if run.details.get(detail)]).items():
         at_depth = grouped(scores, lambda score: score.depth).values()
         fullest = max(at_depth, key=lambda alike: (len({score.method for score in alike}), alike[0].depth))
