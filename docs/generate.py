@@ -160,6 +160,21 @@ def diagnosis():
     return table(header, [row(r) for r in results("diagnosis") if r["seed"] == "0"])
 
 
+def fit():
+    def row(runs):
+        unit, digits = (1, 3) if runs[0]["metric"] == "rmse" else (100, 1)
+        means = (
+            runs[0][name] and f"{unit * sum(float(run[name]) for run in runs) / len(runs):.{digits}f}"
+            for name in ("test", "linear", "no_edges", "gcn")
+        )
+        longest = max(int(run["seconds"]) for run in runs)
+        return [f"`{runs[0]['command']}`", runs[0]["metric"], len(runs), *means, longest]
+
+    commands = dict.fromkeys(run["command"] for run in results("fit"))
+    rows = [row([run for run in results("fit") if run["command"] == command]) for command in commands]
+    return table(["Data", "Metric", "Seeds", "`fit`", "Linear", "No edges", "2-layer GCN", "Seconds"], rows)
+
+
 def comparable():
     return [row for row in results("papers") if not row["data"].startswith("reddit")]
 
@@ -232,6 +247,7 @@ TABLES = {
     "scale": scale,
     "reading": reading,
     "diagnosis": diagnosis,
+    "fit": fit,
     "papers-tally": papers_tally,
     "paper-table": paper_table,
     "plan": plan,
