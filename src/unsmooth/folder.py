@@ -6,6 +6,8 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
+from filelock import FileLock
+
 from unsmooth.errors import InputError
 
 _RECEIPTS = ".unsmooth"
@@ -35,6 +37,11 @@ class Folder:
             ):
                 raise InputError(f"{parent} is not a folder that can be written. Move it, or choose another --out.")
             self._receipt_of_existing(name)
+
+    def lock(self) -> FileLock:
+        """For a command to hold while it writes files that belong together."""
+        self.claim()
+        return FileLock(self.path / _RECEIPTS / "lock")
 
     def write(self, name: str, content: bytes | str) -> Path:
         content = content.encode() if isinstance(content, str) else content

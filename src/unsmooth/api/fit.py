@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from unsmooth.api.arguments import sweep_device
 from unsmooth.api.load import load
@@ -24,6 +24,7 @@ from unsmooth.studies.search.study import search
 from unsmooth.studies.search.verdict import Fit, conclude
 from unsmooth.training.interrupts import finish
 from unsmooth.training.run import CPU
+from unsmooth.training.saving import MODEL_FILE
 
 
 def fit(
@@ -65,6 +66,8 @@ def fit(
             planner.check_budget()
             if reused:
                 say(f"Resuming with {reused} runs, which took {ledger.earlier:.0f} s of the {clock.seconds:.0f} s.")
+            elif folder and (folder.path / MODEL_FILE).exists():
+                say(f"{folder.path} holds a model from another command. The first finished run will replace it.")
             with Pool(workers=workers, cluster=cluster, device=own_device) as pool:
                 interrupted = search(ledger, planner, clock, pool, lambda: _save_early(ledger, folder))
             if not ledger.candidates:
@@ -82,7 +85,7 @@ def _alone_in(folder: Folder | None) -> Iterator[None]:
     claim_for_a_model(folder)
     folder.claim("candidates/KEY.safetensors")
     try:
-        lock = FileLock(folder.path / ".unsmooth" / "lock").acquire(timeout=1)
+        lock = folder.lock().acquire(timeout=1)
     except Timeout:
         raise InputError(
             f"Another command is at work in {folder.path}. Wait for it, or choose another --out."
@@ -94,8 +97,10 @@ def _alone_in(folder: Folder | None) -> Iterator[None]:
 def _save_early(ledger: Ledger, folder: Folder | None) -> None:
     """Predictions and a report that are there would describe another model."""
     if folder:
+        from unsmooth.report.page import PAGE
+
         ledger.choose(CPU)[0].save(folder.path)
-        for name in (PREDICTIONS_FILE, "report.html"):
+        for name in (PREDICTIONS_FILE, PAGE):
             folder.remove(name)
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock
 
 from unsmooth.api.arguments import data_and_overrides, sweep_device
 from unsmooth.api.load import load
@@ -87,7 +86,7 @@ def _seeds(seeds: Any) -> list[int]:
 def _begin(folder: Folder, keys: list[str]) -> None:
     from unsmooth.report.page import claim_report  # Matplotlib is slow to import, and needed only here.
 
-    with _alone_in(folder):
+    with folder.lock():
         folder.claim(*RECORD_FILES)
         claim_report(folder)
         write_study(folder, "sweep", keys)
@@ -100,15 +99,9 @@ def _finish(folder: Folder, runs: Sequence[Run]) -> Path | None:
     if not all(read_run(folder, run.key) for run in runs):
         return None  # The user has been told why.
     try:
-        with _alone_in(folder):
+        with folder.lock():
             write_study(folder, "sweep", [run.key for run in runs])  # Another sweep may have begun here since.
             return write_report(Study(kind="sweep", runs=list(runs)), folder)
     except OSError as error:
         warn(f"Cannot write the report into {folder.path}: {error.strerror}. The runs are stored; repeat the command.")
         return None
-
-
-def _alone_in(folder: Folder) -> FileLock:
-    """Two sweeps take turns, so that a report's files all come from one of them."""
-    folder.claim()
-    return FileLock(folder.path / ".unsmooth" / "lock")

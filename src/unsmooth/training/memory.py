@@ -68,15 +68,23 @@ def plan(data: Dataset, settings: Settings, device: torch.device | None = None) 
     recompute = lean < whole and (whole - lean > plenty or whole > free / 2)
     recompute = recompute if settings.recompute == "auto" else bool(settings.recompute)
     if (needed := lean if recompute else whole) > free:
-        raise InputError(
-            f"{settings.method} at depth {settings.depth} and width {settings.width} needs about {size(needed)}, "
-            f"and {size(free)} is free. {_way_out(data, settings, free, lean)}"
-        )
+        raise InputError(f"{_shortage(settings, needed, free)} {_way_out(data, settings, free, lean)}")
     return recompute, needed
+
+
+def shortage(data: Dataset, settings: Settings, device: torch.device | None = None) -> str | None:
+    """Why a run cannot fit, whether it recomputes or not. None if it can."""
+    needed, free = min(estimate(data, settings, recompute) for recompute in (False, True)), available(device)
+    return _shortage(settings, needed, free) if needed > free else None
 
 
 def size(count: float) -> str:
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+
+
+def _shortage(settings: Settings, needed: int, free: int) -> str:
+    model = f"{settings.method} at depth {settings.depth} and width {settings.width}"
+    return f"{model} needs about {size(needed)}, and {size(free)} is free."
 
 
 def _layer_bytes(data: Dataset, settings: Settings) -> float:
