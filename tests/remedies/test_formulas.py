@@ -286,12 +286,16 @@ def test_ppr_is_a_linear_map_of_propagated_unit_rows():
     torch.testing.assert_close(c.stack(x, graph, rows).logits[0], wanted[rows])
 
 
-def test_consistency_pulls_towards_the_sharpened_running_mean():
+@pytest.mark.parametrize("relative", [False, True])
+def test_consistency_pulls_towards_the_sharpened_running_mean(relative):
     torch.manual_seed(0)
     first, second = torch.randn(60, 3), torch.randn(60, 3, requires_grad=True)
-    penalty = REMEDIES["consistency"](weight=2, temperature=0.25, memory=0.7).penalty(graph_of(NODES))
+    penalty = REMEDIES["consistency"](weight=2, temperature=0.25, memory=0.7, relative=relative).penalty(
+        graph_of(NODES)
+    )
     penalty(first)
-    sharp = (0.7 * first.softmax(1) + 0.3 * second.detach().softmax(1)) ** 4
+    mean = 0.7 * first.softmax(1) + 0.3 * second.detach().softmax(1)
+    sharp = mean**4 / mean.mean(0) ** (3 * relative)
     got, wanted = penalty(second), 2 * (second.softmax(1) - sharp / sharp.sum(1, keepdim=True)).square().sum(1).mean()
     torch.testing.assert_close(got, wanted)
     torch.testing.assert_close(*(torch.autograd.grad(loss, second) for loss in (got, wanted)))

@@ -13,8 +13,9 @@ from unsmooth.remedies.base import Penalty, Remedy
 class Consistency(Remedy):
     """Learn from unlabelled nodes too: each should keep its class, whatever dropout hides.
 
-    The penalty is λ · mean_i ‖p_i − q_i‖², where p is this step's class probabilities and q_i ∝ m_i^(1/T). GRAND takes
-    m from several passes in each step. Here it is a running mean of p, so a step needs one pass.
+    The penalty is λ · mean_i ‖p_i − q_i‖², where p is this step's class probabilities and q_i ∝ s (m_i / s)^(1/T).
+    GRAND takes m from several passes in each step. Here it is a running mean of p, so a step needs one pass. And s is
+    the mean of m over the nodes, where GRAND has 1: that also sharpens the classes' shares, until one may take over.
     """
 
     name = "consistency"
@@ -23,6 +24,7 @@ class Consistency(Remedy):
 
     weight: float = setting(1.0, "λ.")
     temperature: float = setting(0.5, "T. Lower asks for more confident classes.", zero=False)
+    relative: bool = setting(True, "With false, s is 1.")
     memory: float = setting(0.8, "The share of the running mean that each step keeps.", below=1)
 
     def objection(self, task: Task, backbone: Backbone) -> str | None:
@@ -35,6 +37,8 @@ class Consistency(Remedy):
             nonlocal mean
             p = logits.T.contiguous().softmax(0)  # PyTorch is slow along a short last axis.
             mean = p.detach() if mean is None else p.detach().lerp(mean, self.memory)
-            return self.weight * (p - (mean.log() / self.temperature).softmax(0)).square().sum() / len(logits)
+            share = mean.mean(1, keepdim=True).clamp_min(1e-30) if self.relative else mean.new_ones(1)
+            q = (share.log() + (mean / share).log() / self.temperature).softmax(0)
+            return self.weight * (p - q).square().sum() / len(logits)
 
         return disagreement
