@@ -38,6 +38,7 @@ def measure(words, seed):
         "seed": seed,
         "metric": found["metric"],
         **{name: score and round(score, 4) for name, score in scores.items()},
+        **{name: round(found["reliability"].get(name, 0), 4) or None for name in ("calibration_error", "coverage")},
         "leader": found["members"][0]["recipe"],
         "depth": found["depth"],
         "depth_helped": found["depth_helped"]["answer"],

@@ -36,7 +36,7 @@ class Run:
             `scatter`: `{"part": "test", "targets": {name: {"measured": [...], "predicted": [...]}}}`.
             `layers`: `[{"layer": 1, "row_diff": ..., ...}]`, the rows of `unsmooth.probe`.
             `tsne`: `{"classes": [name], "labels": [class index, value or None], "layers": {"5": [[x, y]]}}`.
-            `search`: `{"number": 0, "recipe": name, "role": "baseline", "error": 0.1, "seconds": 2.0}`, in a `fit`.
+            `search`: In a `fit`, the run's `number`, `role`, `recipe`, `variant`, `error` and `seconds`.
     """
 
     key: str

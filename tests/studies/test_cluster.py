@@ -91,7 +91,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_scores(tmp_path, monkeypa
         until(lambda: not client.has_what()[survivor])
 
         monkeypatch.setattr(cluster, "__version__", "0.0.1")
-        with pytest.raises(InputError, match=f"has unsmooth {unsmooth.__version__}, and the sweep needs 0.0.1"):
+        with pytest.raises(InputError, match=f"has unsmooth {unsmooth.__version__}, and this machine has 0.0.1"):
             unsmooth.sweep(data, cluster=address, **grid)
 
     local = unsmooth.sweep(data, workers=1, **grid)
@@ -125,7 +125,7 @@ def test_an_address_without_a_port_is_refused():
 
 def test_without_dask_the_message_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(InputError, match=r"unsmooth\[cluster\]"):
+    with pytest.raises(InputError, match=r"extra \[cluster\]"):
         unsmooth.sweep("digits", cluster="tcp://127.0.0.1:0")
 
 

@@ -39,6 +39,12 @@ def test_the_chosen_epoch_is_the_best_on_validation_and_its_weights_are_kept(sel
     assert result.val == pytest.approx(result.history["val"][result.best_epoch - 1])
 
 
+def test_select_last_keeps_the_last_epoch_even_when_an_earlier_one_was_better():
+    result = train(node_data("regression"), select="last", lr=0.3, dropout=0.5, patience=3, epochs=40)
+    assert result.best_epoch == result.epochs == 40
+    assert min(result.history["val"]) < result.history["val"][-1] == pytest.approx(result.val)
+
+
 def test_patience():
     stopped = train(node_data("regression"), select="loss", lr=0.3, patience=5, epochs=500)
     assert stopped.epochs == stopped.best_epoch + 5

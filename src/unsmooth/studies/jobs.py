@@ -90,7 +90,7 @@ class Pool:
 
 def _on_cluster(address: str, device: torch.device) -> Executor:
     if find_spec("distributed") is None:
-        raise InputError("--cluster needs Dask. Install it with: pip install 'unsmooth[cluster]'")
+        raise InputError("--cluster needs Dask. Install the package with its extra [cluster].")
     from unsmooth.studies.executors.cluster import Cluster
 
     return Cluster(address, device)

@@ -81,7 +81,7 @@ class Trainer:
             with progress.bar("Training", self.settings.epochs) as advance:
                 while self._epoch(history):
                     epoch, loss = len(history.val), history.val_loss[-1]
-                    merit = self._merit(history.val[-1], loss)
+                    merit = self._merit(epoch, history.val[-1], loss)
                     # The loss counts too, because a deep model's score can lie flat for long while the model learns.
                     if merit[0] > history.merit[0] or loss < lowest - _LEAST_PROGRESS:
                         progressed, lowest = epoch, min(lowest, loss)
@@ -154,7 +154,9 @@ class Trainer:
         self.optimizer.step()
         return loss.detach()
 
-    def _merit(self, val: float, loss: float) -> tuple[float, ...]:
+    def _merit(self, epoch: int, val: float, loss: float) -> tuple[float, ...]:
+        if self.settings.select == "last":
+            return (epoch,)
         if self.settings.select == "loss" or math.isnan(val):
             return (-loss,)
         return (val if HIGHER_IS_BETTER[self.settings.metric] else -val), -loss

@@ -57,7 +57,9 @@ class Settings(Architecture):
     halve_every: int = setting(250, "Epochs, for the schedule halve.", least=1)
     epochs: int = setting(500, "The most that are run.", least=1)
     patience: int = setting(100, "Stop after so many epochs without a better validation score or loss; 0 never stops.")
-    select: Literal["score", "loss"] = setting("score", "The validation figure by which the epoch is chosen.")
+    select: Literal["score", "loss", "last"] = setting(
+        "score", "The epoch that is kept: the best by a validation figure, or the last."
+    )
     metric: Metric = setting("accuracy", "By default, the customary one for the data.")
     loss: Literal["mse", "rmse"] = setting("mse", "For regression.")
     class_weights: Literal["none", "balanced"] = setting(

@@ -9,7 +9,7 @@ def inline(monkeypatch):
     """Searches run `inline.trials` short trials in this process, whatever the clock says. `inline.seen` lists them."""
 
     class Inline:
-        trials, seen, after_each = 6, [], staticmethod(lambda: None)
+        trials, seen, after_each = 8, [], staticmethod(lambda: None)
 
         def __init__(self, device, **_):
             self.device = device

@@ -4,20 +4,28 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from filelock import FileLock
 from samples import graph_data, node_data
-from sklearn import metrics
+from scipy import sparse
+from sklearn import metrics, preprocessing
+from sklearn.linear_model import LogisticRegression
 
 import unsmooth
 from unsmooth.data.dataset import Split
 from unsmooth.errors import InputError, InputWarning
+from unsmooth.folder import Folder
+from unsmooth.studies.search.budget import Budget
+from unsmooth.studies.search.ledger import Ledger
+from unsmooth.studies.search.planner import Planner
+from unsmooth.studies.search.problem import Problem
 from unsmooth.training import memory
+from unsmooth.training.run import CPU
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 NODES = node_data(nodes=120)
@@ -39,7 +47,7 @@ def fit(data=NODES, **keywords):
 @pytest.mark.parametrize("level", ["node", "graph"])
 def test_every_task_gives_a_model_that_reloads_and_earns_its_score(level, kind, inline, tmp_path, device):
     data = node_data(kind, 120) if level == "node" else graph_data(kind, 60)
-    inline.trials = 18 if level == "node" else 9
+    inline.trials = 24 if level == "node" else 9
     result, test = fit(data, out=tmp_path, device=device), data.public_splits[0].test
     outputs = unsmooth.load_model(tmp_path).outputs(data)
     assert result.test == pytest.approx(ORACLES[kind](data.y[test], outputs[test]), rel=1e-3)
@@ -50,8 +58,27 @@ def test_every_task_gives_a_model_that_reloads_and_earns_its_score(level, kind, 
     assert ("lower_large" in pd.read_csv(tmp_path / "predictions.csv")) == (kind == "regression")
 
 
+def test_the_linear_baseline_is_as_good_as_a_logistic_regression_tuned_on_validation(shared_data):
+    data = unsmooth.load("cora")
+    problem, y = Problem.of(data, 0, None), data.y[:, 0]
+    ledger, train, val = Ledger(problem, "", None), problem.split.train, problem.split.val
+    planner = Planner(ledger, Budget.of("1h"), None)
+    for key, trial in islice(iter(planner.ask, None), 3):
+        ledger.add(trial.perform(CPU), planner.running.pop(key), 0)
+    (ours,) = ledger.baselines()
+
+    adjacency = sparse.coo_array((np.ones(data.edge_index.shape[1]), data.edge_index)) + sparse.eye_array(len(y))
+    scale, z = sparse.diags_array(adjacency.sum(1) ** -0.5), (x := data.x.toarray())
+    for _ in range(16):
+        z = 0.9 * (scale @ adjacency @ scale @ z) + 0.1 * x
+    z = preprocessing.normalize(z)
+    models = (LogisticRegression(C=c, class_weight="balanced").fit(z[train], y[train]) for c in (1, 10, 100))
+    assert ours.val == max(run.val for run in ledger.runs)
+    assert ours.val == pytest.approx(max(model.score(z[val], y[val]) for model in models), abs=0.007)
+
+
 def test_neither_the_test_labels_nor_the_name_change_the_model(inline):
-    inline.trials, y, test = 17, NODES.y.copy(), NODES.public_splits[0].test
+    inline.trials, y, test = 23, NODES.y.copy(), NODES.public_splits[0].test
     y[test] = (y[test] + 1) % 3
     first, second = fit(), fit(replace(NODES, y=y, name="cora"))
     assert np.array_equal(first.model.outputs(NODES), second.model.outputs(NODES))
@@ -70,15 +97,31 @@ def test_all_candidates_share_the_split_and_the_blanked_cells_of_train(inline, t
 
 
 def test_a_resumed_search_is_the_one_that_was_never_stopped(inline, tmp_path):
-    inline.trials = 18
+    inline.trials = 24
     whole = fit()
-    inline.trials = 9
+    inline.trials = 12
     fit(out=tmp_path)
     resumed = fit(out=tmp_path)
-    assert (resumed.reused, resumed.trials) == (9, 18)
+    assert (resumed.reused, resumed.trials) == (12, 24)
     assert np.array_equal(resumed.model.outputs(NODES), whole.model.outputs(NODES))
     assert fit(out=tmp_path, seed=1).reused == 0
-    assert len(list(tmp_path.glob("candidates/*"))) <= 9
+    assert len(list(tmp_path.glob("candidates/*"))) <= 12
+
+
+def test_a_refused_command_leaves_an_earlier_search_whole(inline, tmp_path):
+    def files():
+        return {file: file.read_bytes() for file in tmp_path.rglob("*.*") if file.is_file()}
+
+    fit(out=tmp_path)
+    before = files()
+    with pytest.raises(InputError, match="too small"):
+        fit(out=tmp_path, seed=1, budget="2s")
+    assert files() == before
+    Folder(tmp_path).write("study.json", json.dumps({"format": 99}))
+    before = files()
+    with pytest.raises(InputError, match="Upgrade unsmooth"):
+        fit(out=tmp_path)
+    assert files() == before
 
 
 def test_a_damaged_candidate_is_trained_again(inline, tmp_path):
@@ -101,7 +144,7 @@ def test_a_model_is_usable_after_the_first_run_and_ctrl_c_keeps_the_best(inline,
 
 def test_where_edges_are_noise_it_does_not_say_that_depth_helped(inline):
     data = node_data(nodes=300)
-    inline.trials = 10
+    inline.trials = 12
     result = fit(replace(data, edge_index=np.random.default_rng(0).permutation(300)[data.edge_index]))
     assert result.depth_helped["answer"] in ("no", "unclear")
     assert result.baselines[2]["gain"] > 2 * result.baselines[2]["noise"] > 0
@@ -170,7 +213,7 @@ def test_bad_input_is_refused_before_any_run(keywords, words, inline):
 
 
 def test_a_folder_in_use_is_refused(inline, tmp_path):
-    with FileLock(tmp_path / ".unsmooth" / "lock"), pytest.raises(InputError, match="Another command"):
+    with Folder(tmp_path).lock(), pytest.raises(InputError, match="Another command"):
         fit(out=tmp_path)
 
 

@@ -64,7 +64,7 @@ def test_no_trial_may_outlast_the_budget_and_only_baselines_start_once_it_is_spe
         planner = Planner(Ledger(Problem.of(DATA, 0, None), "", None), Budget(1000, time.monotonic() - spent), None)
         return [trial for _, trial in islice(iter(planner.ask, None), 40)]
 
-    assert len(trials(1000)) == 3
+    assert len(trials(1000)) == 5
     assert len(trials(590)) == 40  # Enough for a cluster, before any result.
     assert all(trial.seconds < 410 for trial in trials(590))
 
@@ -72,7 +72,7 @@ def test_no_trial_may_outlast_the_budget_and_only_baselines_start_once_it_is_spe
 def test_recipes_that_lag_the_baselines_are_given_a_hurdle(inline):
     result = unsmooth.fit(DATA, budget="1h", progress=False)
     worst = min(baseline["val"] for baseline in result.baselines)
-    assert [list(trial.hurdles.values()) for trial in inline.seen] == [[]] * 3 + [[worst]] * 3
+    assert [list(trial.hurdles.values()) for trial in inline.seen] == [[]] * 5 + [[worst]] * 3
 
 
 def test_a_feed_that_gives_up_abandons_its_trials():

@@ -106,7 +106,7 @@ class Cluster:
             if self._client.status != "running":
                 raise self._lost()
             if not deserted and (deserted := not self._client.nthreads()):
-                progress.say("The cluster has lost all its workers. Waiting for new ones; Ctrl-C stops the sweep.")
+                progress.say("The cluster has lost all its workers. Waiting for new ones; Ctrl-C stops the command.")
 
     def _record(self, future: Any, job: Job) -> Run:
         try:
@@ -173,7 +173,7 @@ def _require_workers(client: Any, address: str) -> None:
 def _require_same_version(place: str, found: str | None, wanted: str) -> None:
     if found != wanted:
         has = f"unsmooth {found}" if found else "no unsmooth"
-        raise InputError(f"{place} has {has}, and the sweep needs {wanted}. Install the same version everywhere.")
+        raise InputError(f"{place} has {has}, and this machine has {wanted}. Install the same version everywhere.")
 
 
 class _Crew:

@@ -1,6 +1,7 @@
 """What a search has done: a record of every trial, and the models of those that may still be needed."""
 
 import math
+from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -8,9 +9,9 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 
-from unsmooth.errors import InputError, warn
+from unsmooth.errors import warn
 from unsmooth.folder import Folder
-from unsmooth.records import Run, read_study, write_run, write_study
+from unsmooth.records import HIGHER_IS_BETTER, STUDY_FILE, Run, read_study, write_run, write_study
 from unsmooth.studies.search.blend import Blend
 from unsmooth.studies.search.problem import Problem
 from unsmooth.studies.search.trial import Candidate, Trained
@@ -45,8 +46,12 @@ class Ledger:
         return sorted((run for run in chosen if error(run) < math.inf), key=error)
 
     def baselines(self) -> list[Run]:
-        runs = sorted(self.runs, key=lambda run: run.details["search"]["number"])
-        return [run for run in runs if run.details["search"]["role"] == "baseline"]
+        """Of each one's variants, that with the best validation score."""
+        variants, sign = defaultdict[str, list[Run]](list), 1 if HIGHER_IS_BETTER[self.problem.metric] else -1
+        for run in sorted(self.runs, key=lambda run: run.details["search"]["number"]):
+            if run.details["search"]["role"] == "baseline":
+                variants[run.details["search"]["recipe"]].append(run)
+        return [max(runs, key=lambda r: -math.inf if r.val is None else sign * r.val) for runs in variants.values()]
 
     def best_by_depth(self) -> dict[str, Run]:
         """The best `shallow` run and the best `deep` one, where there are such."""
@@ -61,16 +66,16 @@ class Ledger:
         found["seconds"] = getattr(run, "seconds", 0.0)
         given: dict[str, Any] = {name: self.problem.origin[name] for name in ("split", "missing")}
         self.runs.append(replace(Run(**run.stored() | given), data=self._name, details={"search": labels | found}))
-        spare = self.candidates.keys() - self._needed()
-        for key in spare:
+        for key in self.candidates.keys() - self._needed():
             del self.candidates[key]
         if self._folder:
             if content is not None and run.key in self.candidates:
                 self._folder.write(_file(run.key), content)
             write_run(self._folder, self.runs[-1])
             self.note(seconds)
-            for key in spare:
-                self._folder.remove(_file(key))
+            for file in self._folder.path.glob(_file("*")):  # Those of an earlier search go only now.
+                if file.stem not in self.candidates:
+                    self._folder.remove(_file(file.stem))
 
     def note(self, seconds: float, findings: dict[str, Any] | None = None) -> dict[str, Any]:
         """Store the list of runs, with all that resuming needs beside any `findings`."""
@@ -81,7 +86,7 @@ class Ledger:
 
     def choose(self, device: torch.device) -> tuple[Ensemble, list[Run], Blend]:
         """The ensemble of the best runs so far, its members' records, and their shares."""
-        shortlist = [run for run in self._shortlist() if run.key in self.candidates]
+        shortlist = self._shortlist()
         blend = self.problem.judge.blend([self._validation(run) for run in shortlist])
         runs = [shortlist[position] for position in blend.members]
         members = [replace(self.candidates[run.key].model(device), origin=self.problem.origin) for run in runs]
@@ -89,9 +94,11 @@ class Ledger:
 
     def _shortlist(self) -> list[Run]:
         """Few of one recipe, since an ensemble gains most from members that err differently."""
-        recipes = {run.details["search"]["recipe"] for run in self.runs}
-        best = {run.key for name in recipes for run in self.ranked(recipe=name)[:_MOST_OF_ONE_RECIPE]}
-        return [run for run in self.ranked() if run.key in best][:_SHORTLIST]
+        seen, shortlist = Counter[str](), []
+        for run in self.ranked():
+            seen[recipe := run.details["search"]["recipe"]] += 1
+            shortlist += [run] * (seen[recipe] <= _MOST_OF_ONE_RECIPE)
+        return shortlist[:_SHORTLIST]
 
     def _needed(self) -> set[str]:
         runs = *self._shortlist(), *self.best_by_depth().values(), *self.ranked(role="baseline")
@@ -101,10 +108,7 @@ class Ledger:
         return self.candidates[run.key].logits.numpy()[self.problem.split.val]
 
     def _resume(self, folder: Folder) -> None:
-        try:
-            study = read_study(folder)
-        except InputError:
-            study = None
+        study = read_study(folder) if (folder.path / STUDY_FILE).exists() else None
         if study and study.findings.get("search") == self._key:
             self.runs, self.earlier = study.runs, study.findings["seconds"]
         count = len(self.runs)
@@ -119,9 +123,6 @@ class Ledger:
                 self.runs.remove(lost)
         if len(self.runs) < count:
             warn(f"Files in {folder.path / 'candidates'} are missing or damaged. Runs lost: {count - len(self.runs)}.")
-        for file in folder.path.glob(_file("*")):
-            if file.stem not in self.candidates:
-                folder.remove(_file(file.stem))
 
 
 def _file(key: str) -> str:

@@ -22,7 +22,7 @@ from unsmooth.training.settings import Settings, assemble, resolve
 _SECONDS_TO_START = 8  # For the workers to import PyTorch and load the kernels.
 _LEAST_EPOCHS = {"node": 100, "graph": 20}  # A candidate that has no time for so many is not started.
 _BASELINE = {"node": 0.2, "graph": 0.1}  # The most of the budget for one. On graphs it seldom stops by itself.
-_CANDIDATE, _PORTFOLIO = 0.3, 0.6  # Likewise for any other run, and for starting recipes.
+_CANDIDATE, _PORTFOLIO = 0.3, 0.5  # Likewise for any other run, and for starting recipes.
 _ANOTHER_SEED = 0.25  # The chance that a refinement only repeats a recipe's best settings, for the ensemble.
 _ATTEMPTS = 20
 
@@ -31,6 +31,7 @@ class Idea(NamedTuple):
     role: str
     recipe: Recipe
     changes: Mapping[str, Any]
+    variant: int = 0
 
 
 class Planner:
@@ -59,20 +60,24 @@ class Planner:
                 )
 
     def has_baselines(self) -> bool:
-        return len(self._ledger.baselines()) == len(self._baselines)
+        ended = sum(run.details["search"]["role"] == "baseline" for run in self._ledger.runs)
+        return ended == sum(len(recipe.variants) for recipe in self._baselines)
 
     def ask(self) -> tuple[str, Trial] | None:
+        slowness = self._slowness()
         for idea in self._ideas():
-            if (seconds := self._seconds_for(idea, settings := self._settings(idea))) is None:
+            if (seconds := self._seconds_for(idea, settings := self._settings(idea), slowness)) is None:
                 continue
-            labels = {"number": (number := self._next_number()), "role": idea.role, "recipe": idea.recipe.name}
+            number = self._next_number()
+            labels = {"number": number, "role": idea.role, "recipe": idea.recipe.name, "variant": idea.variant}
             seed = (self._problem.origin["seed"] + number * (idea.role != "baseline")) % 2**32
             trial = Trial(self._data, settings, seed, False, seconds=seconds, hurdles=self._hurdles(idea, settings))
             if not (reason := self._too_large(settings)):
                 self.running[key := trial.key()] = labels
                 return key, trial
             if idea.role == "baseline":  # It is shown all the same.
-                warn(f"The baseline “{idea.recipe.name}” cannot run. {reason}")
+                if not idea.variant:
+                    warn(f"The baseline “{idea.recipe.name}” cannot run. {reason}")
                 self._ledger.add(trial.failed(reason, CPU), labels, self._budget.spent)
         return None
 
@@ -102,7 +107,9 @@ class Planner:
             yield Idea("refinement", recipe, changes)
 
     def _unstarted(self, role: str, recipes: list[Recipe]) -> Iterator[Idea]:
-        return (Idea(role, recipe, {}) for recipe in recipes if not self._started(role, recipe))
+        for recipe in recipes:
+            started = {labels.get("variant", 0) for labels in self._started(role, recipe)}
+            yield from (Idea(role, recipe, each, n) for n, each in enumerate(recipe.variants) if n not in started)
 
     def _started(self, role: str | None = None, recipe: Recipe | None = None) -> list[dict[str, Any]]:
         every = [*(run.details["search"] for run in self._ledger.runs), *self.running.values()]
@@ -115,20 +122,16 @@ class Planner:
         overrides = {**recipe.settings, **idea.changes, "metric": self._problem.metric}
         return resolve(self._data, recipe.method, recipe.backbone, overrides)
 
-    def _seconds_for(self, idea: Idea, settings: Settings) -> float | None:
+    def _seconds_for(self, idea: Idea, settings: Settings, slowness: float) -> float | None:
         """How long it may run, or None if the time that is left is too short."""
         whole, left, least = self._budget.seconds, self._budget.left, self._least_seconds(settings)
         if idea.role == "baseline":
-            return max(_BASELINE[self._data.task.level] * whole, least)
+            return max(_BASELINE[self._data.task.level] * whole / len(idea.recipe.variants), least)
         seconds = left if left < 1.5 * _CANDIDATE * whole else _CANDIDATE * whole
-        return seconds if seconds > max(least * self._slowness(), 1) else None
+        return seconds if seconds > max(least * slowness, 1) else None
 
     def _too_large(self, settings: Settings) -> str | None:
-        try:
-            memory.plan(self._data, settings, self._device)
-        except InputError as error:
-            return str(error).partition(" With --set")[0]
-        return None
+        return memory.shortage(self._data, settings, self._device)
 
     def _least_seconds(self, settings: Settings) -> float:
         return seconds_to_prepare(self._data, settings) + self._least_epochs * seconds_per_epoch(self._data, settings)

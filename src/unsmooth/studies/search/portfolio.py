@@ -1,6 +1,6 @@
 """The recipes that a search starts from, ordered by the data's statistics."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,13 +13,18 @@ from unsmooth.data.summary import homophily
 
 @dataclass(frozen=True)
 class Recipe:
-    """A model that works well on some data, and the settings in which it may be refined."""
+    """A model that works well on some data, and the settings in which it may be refined.
+
+    Attributes:
+        variants: Each changes the settings, and is run once. The best on validation stands for a baseline.
+    """
 
     name: str
     method: str
     backbone: str
     settings: Mapping[str, Any] = field(default_factory=dict)
     space: Mapping[str, BaseDistribution] = field(default_factory=dict)
+    variants: Sequence[Mapping[str, Any]] = ({},)
 
 
 def _among(*values: Any) -> BaseDistribution:
@@ -37,6 +42,7 @@ _HOPS = {
     "dropout": FloatDistribution(0.2, 0.85),
     "weight_decay": _log(1e-4, 0.03),
 }
+_PROPAGATED = {"depth": _among(2, 4, 8, 16, 32), "ppr.alpha": _log(0.03, 0.5), "weight_decay": _DECAY}
 _LAYERS = {
     "depth": _among(1, 2, 3, 4, 6, 8),
     "width": _among(32, 64, 128),
@@ -44,29 +50,44 @@ _LAYERS = {
     "lr": _log(0.002, 0.03),
 }
 _SHORT = {"epochs": 600, "patience": 100}
+_TO_THE_OPTIMUM = {"lr": 1, "epochs": 300, "schedule": "cosine", "select": "last"}  # Of a convex loss.
 _MANY_LABELS = {"encoder": "dense", "depth": 3, "dropout": 0.2, "lr": 0.01, "epochs": 400, "schedule": "cosine"}
 
+
+def _consistent(name: str, changes: Mapping[str, Any]) -> Recipe:
+    settings = {**_SHORT, "dropout": 0.6, "consistency.temperature": 0.3, **changes}
+    space = {
+        "appnp.alpha": _log(0.04, 0.4),
+        "consistency.weight": _log(0.3, 3),
+        "consistency.relative": _among(True, False),
+        "scaling": _among("rows", "unit", "none", "standard"),
+        "select": _among("loss", "score"),
+    }
+    return Recipe(name, "appnp+consistency", "gcn", settings, _HOPS | space)
+
+
 _SMOOTHING = (
-    Recipe(
-        "consistent appnp",
-        "appnp+consistency",
-        "gcn",
-        _SHORT | {"dropout": 0.6},
-        _HOPS
-        | {
-            "appnp.alpha": _log(0.05, 0.3),
-            "consistency.weight": _log(0.2, 3),
-            "scaling": _among("rows", "unit", "none", "standard"),
-        },
-    ),
+    _consistent("consistent appnp", {"dropout": 0.7, "weight_decay": 3e-4, "consistency.weight": 2}),
     Recipe("dagnn", "dagnn", "gcn", _SHORT, _HOPS),
+    _consistent("confident appnp", {"consistency.relative": False, "consistency.temperature": 0.5}),
+    _consistent("near appnp", {"appnp.alpha": 0.25, "scaling": "unit", "weight_decay": 3e-4}),
+    _consistent(
+        "far appnp", {"depth": 24, "appnp.alpha": 0.06, "scaling": "unit", "dropout": 0.8, "weight_decay": 0.002}
+    ),
+    Recipe(
+        "mlp on propagated features",
+        "plain",
+        "ppr",
+        {"encoder": "mlp", "lr": 0.01, "dropout": 0.5, "select": "loss"},
+        _PROPAGATED | {"dropout": _DROPOUT},
+    ),
     Recipe(
         "gcnii",
         "gcnii",
         "gcn",
-        {"epochs": 1000},
+        {"depth": 32, "epochs": 1000},
         {
-            "depth": _among(2, 8, 16, 32),
+            "depth": _among(2, 8, 16, 32, 64),
             "dropout": FloatDistribution(0.3, 0.8),
             "gcnii.alpha": _log(0.05, 0.5),
             "weight_decay": _log(5e-5, 2e-3),
@@ -148,10 +169,9 @@ def baselines(data: Dataset, train: np.ndarray) -> list[Recipe]:
     ]
     if data.task.level == "graph":
         return recipes
-    settings: dict[str, Any] = {"class_weights": "balanced"} if data.task.kind == "classification" else {}
-    settings["weight_decay"] = 1 / len(train)  # What scikit-learn's logistic regression has by default.
-    space = {"depth": _among(2, 4, 8, 16, 32), "ppr.alpha": _log(0.03, 0.5), "weight_decay": _DECAY}
-    return [Recipe("linear on propagated features", "plain", "ppr", settings, space), *recipes]
+    settings = _TO_THE_OPTIMUM | ({"class_weights": "balanced"} if data.task.kind == "classification" else {})
+    decays = [{"weight_decay": 1 / (c * len(train))} for c in (1, 10, 100)]  # C, as scikit-learn has it.
+    return [Recipe("linear on propagated features", "plain", "ppr", settings, _PROPAGATED, decays), *recipes]
 
 
 def portfolio(data: Dataset, train: np.ndarray) -> list[Recipe]:
