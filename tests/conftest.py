@@ -1,8 +1,12 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
 import pytest
+
+# A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -26,6 +26,12 @@ def test_a_run_without_time_still_makes_one_epoch():
     assert (result.status, result.epochs, result.best_epoch) == ("timed-out", 1, 1)
 
 
+def test_assured_time_is_given_however_late_the_first_epoch_ends():
+    settings = resolve(DATA, overrides={"epochs": 6})
+    result = run(DATA, settings, limits=Limits(until=time.monotonic(), assured=3600))
+    assert (result.status, result.history) == ("done", run(DATA, settings).history)
+
+
 def test_a_cosine_schedule_follows_epochs_or_time_whichever_is_ahead():
     settings = resolve(DATA, overrides={"schedule": "cosine", "epochs": 100, "lr": 1})
     assert [learning_rate(settings, 50, 0.1), learning_rate(settings, 10, 0.5)] == pytest.approx([0.5, 0.5])

@@ -30,10 +30,12 @@ class Limits:
     Attributes:
         until: A `time.monotonic()`. A cosine schedule hurries, so that it has run its course by then.
         hurdles: For some epochs, the validation score that it must have reached by then.
+        assured: Seconds that it gets after its first epoch in any case. That epoch may have to compile kernels.
     """
 
     until: float = math.inf
     hurdles: Mapping[int, float] = field(default_factory=dict)
+    assured: float = 0.0
 
 
 @dataclass
@@ -72,7 +74,7 @@ class Trainer:
         self.class_weights = (
             objective.balance(y[split.train], self.device) if settings.class_weights != "none" else None
         )
-        self.hurdles, self.seconds = limits.hurdles, max(limits.until - time.monotonic(), 1e-9)
+        self.limits, self.seconds = limits, math.inf  # Those for the epochs after the first, once that has ended.
 
     def fit(self) -> History:
         """Train until validation stops improving or Ctrl-C, and leave the stack with the best epoch's weights."""
@@ -117,10 +119,12 @@ class Trainer:
     def _epoch(self, history: History) -> bool:
         """Run one more, and say whether its numbers are finite."""
         for group in self.optimizer.param_groups:
-            group["lr"] = learning_rate(self.settings, len(history.val), sum(history.seconds) / self.seconds)
+            group["lr"] = learning_rate(self.settings, len(history.val), sum(history.seconds[1:]) / self.seconds)
         start = time.perf_counter()
         train_loss, (val, val_loss) = self.train_pass(), self.validate()
         history.seconds.append(time.perf_counter() - start)
+        if len(history.seconds) == 1:
+            self.seconds = max(self.limits.until - time.monotonic(), self.limits.assured)
         history.train_loss.append(train_loss)
         history.val_loss.append(val_loss)
         history.val.append(val)
@@ -129,10 +133,11 @@ class Trainer:
         return history.status == "done"
 
     def _is_over_a_limit(self, history: History) -> bool:
-        sign, hurdle = 1 if HIGHER_IS_BETTER[self.settings.metric] else -1, self.hurdles.get(len(history.val))
+        sign = 1 if HIGHER_IS_BETTER[self.settings.metric] else -1
+        hurdle, later = self.limits.hurdles.get(len(history.val)), history.seconds[1:]
         if hurdle is not None and all(sign * val < sign * hurdle for val in history.val):
             history.status = "cut"
-        elif sum(history.seconds) + history.seconds[-1] > self.seconds:
+        elif sum(later) + sum(later[-1:]) >= self.seconds:
             history.status = "timed-out"
         return history.status != "done"
 

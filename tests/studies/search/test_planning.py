@@ -65,6 +65,7 @@ def test_no_trial_may_outlast_the_budget_and_only_baselines_start_once_it_is_spe
         return [trial for _, trial in islice(iter(planner.ask, None), 40)]
 
     assert len(trials(1000)) == 5
+    assert [trial.assured > 0 for trial in trials(0)[:7]] == [True] * 5 + [False] * 2
     assert len(trials(590)) == 40  # Enough for a cluster, before any result.
     assert all(trial.seconds < 410 for trial in trials(590))
 

@@ -71,7 +71,10 @@ class Planner:
             number = self._next_number()
             labels = {"number": number, "role": idea.role, "recipe": idea.recipe.name, "variant": idea.variant}
             seed = (self._problem.origin["seed"] + number * (idea.role != "baseline")) % 2**32
-            trial = Trial(self._data, settings, seed, False, seconds=seconds, hurdles=self._hurdles(idea, settings))
+            # A worker's start and compiling fall to its first runs, and must not weaken a baseline.
+            assured = seconds - seconds_to_prepare(self._data, settings) if idea.role == "baseline" else 0
+            hurdles = self._hurdles(idea, settings)
+            trial = Trial(self._data, settings, seed, False, seconds=seconds, hurdles=hurdles, assured=assured)
             if not (reason := self._too_large(settings)):
                 self.running[key := trial.key()] = labels
                 return key, trial

@@ -34,10 +34,11 @@ class Trial(Job):
 
     seconds: float
     hurdles: Mapping[int, float]
+    assured: float
 
     def perform(self, device: torch.device) -> Run:
         start = time.monotonic()
-        limits = Limits(start + _SHARE_FOR_TRAINING * self.seconds, self.hurdles)
+        limits = Limits(start + _SHARE_FOR_TRAINING * self.seconds, self.hurdles, self.assured)
         try:
             result = run(self.data, self.settings, self.seed, device, self.test, limits)
         except InputError as error:  # Memory that was free when the trial was planned may be gone.
