@@ -6,6 +6,7 @@ python docs/generate.py
 import csv
 import re
 from pathlib import Path
+from statistics import fmean
 
 from unsmooth.training.catalogue import as_typed, assignments, catalogue, changed_defaults
 
@@ -34,6 +35,24 @@ DIAGNOSED = {
     "random-sparse": "sparse random edges, 2,000 nodes",
     "few-labels": "45 training labels, 64 features, no dropout or decay",
     "noise": "random edges, features of pure noise",
+}
+FIT_DATA = "cora", "citeseer", "pubmed", "wisconsin", "tolokers", "esol", "lipophilicity", "enzymes"
+FIT_SETTINGS = {  # An option's name in words, and the papers' tables for it.
+    "": ("public split", ("dsgnn 1", "dsgnn 2", "dsgnn 5")),
+    "--split 0.03/0.10/0.87": ("3 % of nodes train", ("tgcl 2",)),
+    "--missing held-out:1.0": ("no held-out features", ("dsgnn 3", "dsgnn 6")),
+}
+FIT_COLUMNS = {
+    "test": "`fit`",
+    "seeds": "Seeds 0, 1, 2",
+    "linear": "Linear baseline",
+    "no_edges": "No edges",
+    "gcn": "2-layer GCN",
+    "papers": "The papers' best",
+    "depth": "Did depth help",
+    "reliability": "Calibration error, or coverage",
+    "trials": "Runs",
+    "seconds": "Most seconds",
 }
 
 
@@ -160,19 +179,58 @@ def diagnosis():
     return table(header, [row(r) for r in results("diagnosis") if r["seed"] == "0"])
 
 
-def fit():
-    def row(runs):
-        unit, digits = (1, 3) if runs[0]["metric"] == "rmse" else (100, 1)
-        means = (
-            runs[0][name] and f"{unit * sum(float(run[name]) for run in runs) / len(runs):.{digits}f}"
-            for name in ("test", "linear", "no_edges", "gcn")
-        )
-        longest = max(int(run["seconds"]) for run in runs)
-        return [f"`{runs[0]['command']}`", runs[0]["metric"], len(runs), *means, longest]
+def fitted():
+    """For each command of `fit.csv`, its cells by column."""
+    by_command = {}
+    for run in results("fit"):
+        by_command.setdefault(run["command"], []).append(run)
+    return {command: fit_cells(command, runs) for command, runs in by_command.items()}
 
-    commands = dict.fromkeys(run["command"] for run in results("fit"))
-    rows = [row([run for run in results("fit") if run["command"] == command]) for command in commands]
-    return table(["Data", "Metric", "Seeds", "`fit`", "Linear", "No edges", "2-layer GCN", "Seconds"], rows)
+
+def fit_cells(command, runs):
+    (data, _, option), metric = command.partition(" "), runs[0]["metric"]
+    unit, digits, best = (1, 3, min) if metric == "rmse" else (100, 1, max)
+
+    def mean(name, unit=unit, digits=digits):
+        return runs[0][name] and f"{unit * fmean(float(run[name]) for run in runs):.{digits}f}"
+
+    published = [
+        float(row["mean"])
+        for row in results("papers")
+        if row["data"] == data and f"{row['paper']} {row['table']}" in FIT_SETTINGS[option][1]
+    ]
+    return {name: mean(name) for name in ("test", "linear", "no_edges", "gcn")} | {
+        "papers": f"{best(published):.{digits}f}" if published else "",
+        "seeds": ", ".join(f"{unit * float(run['test']):.{digits}f}" for run in runs) * (len(runs) > 1),
+        "depth": ", ".join(run["depth_helped"] for run in runs),
+        "reliability": mean("calibration_error", 100, 1) or f"{mean('coverage', 100, 0)} %",
+        "trials": mean("trials", 1, 0),
+        "seconds": max(int(run["seconds"]) for run in runs),
+    }
+
+
+def fit(*names):
+    found = fitted()
+    commands = [f"{data} {option}".strip() for option in FIT_SETTINGS for data in FIT_DATA]
+    rows = [[f"`{command}`", *(found[command][name] for name in names)] for command in commands if command in found]
+    return table(["Data", *(FIT_COLUMNS[name] for name in names)], rows)
+
+
+def headline_fit():
+    found, citations = fitted(), ("cora", "citeseer", "pubmed")
+    rows = {
+        f"Cora / CiteSeer / PubMed, {name}": [f"{data} {option}".strip() for data in citations]
+        for option, (name, _) in FIT_SETTINGS.items()
+    }
+    rows |= {"ESOL / Lipophilicity, RMSE": ["esol", "lipophilicity"], "ENZYMES": ["enzymes"]}
+    names = "test", "linear", "papers"
+    return table(
+        ["Test accuracy in per cent", *(FIT_COLUMNS[name] for name in names)],
+        [
+            [title, *(" / ".join(filter(None, (found[command][name] for command in commands))) for name in names)]
+            for title, commands in rows.items()
+        ],
+    )
 
 
 def comparable():
@@ -248,6 +306,7 @@ TABLES = {
     "reading": reading,
     "diagnosis": diagnosis,
     "fit": fit,
+    "headline-fit": headline_fit,
     "papers-tally": papers_tally,
     "paper-table": paper_table,
     "plan": plan,

@@ -9,6 +9,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from unsmooth.cli.main import app
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -47,6 +49,14 @@ def test_the_page_on_training(command, tmp_path, monkeypatch):
     assert names["vectors"].shape == (1797, 65)
     (tmp_path / "run.toml").write_text(blocks("training.md", "toml")[0])
     assert command("train", "digits", "--config", "run.toml", "--epochs", 1)[0] == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_parses_and_no_example_imports_what_is_not_public(page):
+    for line in "".join(blocks(page, "")).splitlines():
+        if line.startswith("unsmooth "):
+            app.parse_args(shlex.split(line, comments=True)[1:], exit_on_error=False)
+    assert not re.search(r"(from|import) unsmooth\.(?!nn |measures )", "".join(blocks(page, "python")))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
