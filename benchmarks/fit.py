@@ -37,7 +37,7 @@ def measure(words, seed):
         "command": words,
         "seed": seed,
         "metric": found["metric"],
-        **{name: score and round(score, 4) for name, score in scores.items()},
+        **{name: score and round(score, 6) for name, score in scores.items()},
         **{name: round(found["reliability"].get(name, 0), 4) or None for name in ("calibration_error", "coverage")},
         "leader": found["members"][0]["recipe"],
         "depth": found["depth"],

@@ -77,7 +77,7 @@ class Dataset:
         y: float64 [rows, targets]: a class index, a 0 or 1, or a measurement. NaN is unknown.
         public_splits: The splits that came with the data. Seed s uses number s modulo their count.
         groups: int64 [rows]: rows with one value, such as copies of a molecule, share a part of any split.
-        smiles: The canonical SMILES of each graph, for molecules.
+        smiles: For molecules, the SMILES of each graph as it was given, whose atoms are in the order of the nodes.
         split: The `--split` option. None is the public split if there is one, else a stratified random one.
         missing: The `--missing` option.
         listing: None if the input rows are simply the rows 0, 1, 2, ...

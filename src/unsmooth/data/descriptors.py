@@ -1,7 +1,9 @@
-"""RDKit's descriptors of whole molecules, as further features of each of their atoms."""
+"""RDKit's descriptors of whole molecules and of single atoms, as further features of the atoms."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,17 +20,28 @@ _GROUPS = (
     "Al_COO Ar_COO Al_OH Ar_OH Ar_N Ar_NH ArN NH0 NH1 NH2 C_O_noCOO amide amidine aniline ester ether guanido halogen "
     "ketone nitrile nitro piperdine piperzine pyridine quatN sulfonamd tetrazole unbrch_alkane urea"
 )
-# Saved models depend on this list and its order. RDKit's own grows, and its slowest entries would quadruple the time.
+# Saved models depend on both lists and their order. RDKit's own grows, and its slowest entries quadruple the time.
 NAMES = (
     *_WHOLE.split(),
     *(f"{kind}{number}" for kind, bins in _SURFACES.items() for number in range(1, bins + 1)),
     *(f"fr_{group}" for group in _GROUPS.split()),
 )
+_RING_SIZES = range(3, 8)
+_OF_ATOMS = "logp refractivity polar_surface estate charge hydrogen_charge rings chiral"
+ATOM_NAMES = (*_OF_ATOMS.split(), *(f"in_ring_of_{size}" for size in _RING_SIZES))
 
 
 def with_descriptors(data: Dataset) -> Dataset:
     assert data.smiles is not None and data.ptr is not None
-    added = np.repeat(_describe(data.smiles), np.diff(data.ptr), axis=0)
+    return _extended(data, np.repeat(_of_molecules(data.smiles), np.diff(data.ptr), axis=0))
+
+
+def with_atom_descriptors(data: Dataset) -> Dataset:
+    assert data.smiles is not None
+    return _extended(data, _of_atoms(data.smiles))
+
+
+def _extended(data: Dataset, added: np.ndarray) -> Dataset:
     x, unknown = data.x.toarray() if isinstance(data.x, sparse.csr_array) else data.x, data.unknown
     if unknown is not None:
         unknown = np.hstack([np.broadcast_to(unknown, x.shape), np.zeros(added.shape, bool)])
@@ -36,16 +49,42 @@ def with_descriptors(data: Dataset) -> Dataset:
 
 
 @lru_cache(maxsize=1)  # A search, and each member of an ensemble, asks again.
-def _describe(smiles: tuple[str, ...]) -> np.ndarray:
+def _of_molecules(smiles: tuple[str, ...]) -> np.ndarray:
+    from rdkit.Chem import Descriptors
+
+    functions = [getattr(Descriptors, name) for name in NAMES]
+    return _rows(smiles, lambda molecule: [function(molecule) for function in functions])
+
+
+@lru_cache(maxsize=1)
+def _of_atoms(smiles: tuple[str, ...]) -> np.ndarray:
+    from rdkit.Chem import EState, rdMolDescriptors, rdPartialCharges
+
+    def describe(molecule: Any) -> np.ndarray:
+        rdPartialCharges.ComputeGasteigerCharges(molecule)
+        rings = molecule.GetRingInfo()
+        own = [
+            [
+                atom.GetDoubleProp("_GasteigerCharge"),
+                atom.GetDoubleProp("_GasteigerHCharge"),
+                rings.NumAtomRings(atom.GetIdx()),
+                bool(atom.GetChiralTag()),
+                *map(atom.IsInRingSize, _RING_SIZES),
+            ]
+            for atom in map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms()))
+        ]
+        shares = rdMolDescriptors._CalcCrippenContribs(molecule), rdMolDescriptors._CalcTPSAContribs(molecule)
+        return np.column_stack([*shares, EState.EStateIndices(molecule), own])
+
+    return _rows(smiles, describe)
+
+
+def _rows(smiles: tuple[str, ...], describe: Callable[[Any], Any]) -> np.ndarray:
     """asinh tames the long tails, so that a molecule far larger than those in training stays in range."""
     from rdkit import rdBase
-    from rdkit.Chem import Descriptors
 
     from unsmooth.data.molecules import parse
 
-    functions, values = [getattr(Descriptors, name) for name in NAMES], np.zeros((len(smiles), len(NAMES)))
     with rdBase.BlockLogs():
-        for row, molecule in enumerate(map(parse, smiles)):
-            if molecule is not None:  # RDKit cannot read back every SMILES that it writes.
-                values[row] = [function(molecule) for function in functions]
+        values = np.vstack([describe(parse(text)) for text in smiles])
     return np.arcsinh(np.nan_to_num(values, nan=0, posinf=0, neginf=0)).astype(np.float32)

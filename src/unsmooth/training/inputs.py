@@ -10,7 +10,7 @@ from scipy import sparse
 from torch import Tensor
 
 from unsmooth.data.dataset import Dataset, Features
-from unsmooth.data.descriptors import with_descriptors
+from unsmooth.data.descriptors import with_atom_descriptors, with_descriptors
 from unsmooth.errors import InputError
 from unsmooth.graph import Graph, Pattern, Sparse, offsets, ranges, take
 from unsmooth.nn.backbones.ppr import PPR
@@ -72,7 +72,8 @@ class Scaler:
 
 def featured(data: Dataset, settings: Settings) -> Dataset:
     """With the features that the settings add. The scaler comes after this."""
-    return with_descriptors(data) if settings.descriptors else data
+    data = with_descriptors(data) if settings.descriptors else data
+    return with_atom_descriptors(data) if settings.atom_descriptors else data
 
 
 def prepare(data: Dataset, settings: Settings, scaler: Scaler, device: torch.device) -> Inputs:

@@ -42,9 +42,10 @@ def available(device: torch.device | None = None) -> int:
 def estimate(data: Dataset, settings: Settings, recompute: bool) -> int:
     """The bytes that training adds to the loaded data, on the fused kernels."""
     nodes, edges, width, depth = data.num_nodes, data.edge_index.shape[1], settings.width, settings.depth
-    features = data.x.shape[1] + settings.descriptors * len(descriptors.NAMES)
+    added = settings.descriptors * len(descriptors.NAMES) + settings.atom_descriptors * len(descriptors.ATOM_NAMES)
+    features = data.x.shape[1] + added
     dense = not isinstance(data.x, sparse.csr_array) or settings.at("features") or settings.backbone.name == "pyg"
-    copies = 4 if settings.backbone.name == "ppr" or settings.descriptors else 2 if dense else 0
+    copies = 4 if settings.backbone.name == "ppr" or added else 2 if dense else 0
     prepared = 48 * (nodes + edges) + (4 * copies * nodes * features or 32 * data.x.size)
     weights = 4 * 5 * width * (features + depth * width)  # With gradients, two moments and the best copy.
     share = _share_in_a_batch(data, settings)

@@ -12,7 +12,7 @@ def seconds_to_prepare(data: Dataset, settings: Settings) -> float:
     """For the features that are worked out before the first epoch."""
     steps = settings.depth * (settings.backbone.name == "ppr") + settings.flat().get("propagate.steps", 0)
     step = 3e-10 * data.x.shape[1] * (data.edge_index.shape[1] + 4 * data.num_nodes)
-    return steps * step + 2e-3 * len(data.y) * settings.descriptors
+    return steps * step + len(data.y) * (2e-3 * settings.descriptors + 6e-4 * settings.atom_descriptors)
 
 
 def seconds_per_epoch(data: Dataset, settings: Settings) -> float:

@@ -48,6 +48,10 @@ class Settings(Architecture):
         "Of the features: each row to sum 1, each row to length 1, or each column that is not 0/1 to variance 1.",
     )
     descriptors: bool = setting(False, "Molecules: add RDKit's descriptors of the whole molecule to each atom.")
+    atom_descriptors: bool = setting(
+        False,
+        "Molecules: add each atom's share of logP, refractivity and polar surface, its charge, E-state and rings.",
+    )
     optimizer: Literal["adam", "sgd"] = setting("adam", "Both add the decay to the gradient.")
     lr: float = setting(0.01, "The initial learning rate.", zero=False)
     momentum: float = setting(0.9, "Of sgd.", below=1)
@@ -107,8 +111,9 @@ def resolve(
         values["scaling"] = "standard" if max(data.x.max(), -data.x.min()) > 10 else "none"
     settings = assemble(method, backbone, values | {name.strip().lower(): v for name, v in (overrides or {}).items()})
     _check_fit(settings, data.task)
-    if settings.descriptors and data.smiles is None:
-        raise InputError(f"descriptors needs molecules, and {data.name} has none.")
+    for name in ("descriptors", "atom_descriptors"):
+        if getattr(settings, name) and data.smiles is None:
+            raise InputError(f"{name} needs molecules, and {data.name} has none.")
     return settings
 
 

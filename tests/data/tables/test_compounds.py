@@ -24,7 +24,8 @@ def record(smiles, value):
 )
 def test_forms_of_one_table(reader, source):
     data = reader(source)
-    assert (data.smiles, data.y[:, 0].tolist()) == (("CCO", "c1ccccc1", "[Cl-].[Na+]"), VALUES)
+    assert list(map(Chem.CanonSmiles, data.smiles)) == ["CCO", "c1ccccc1", "[Cl-].[Na+]"]
+    assert data.y[:, 0].tolist() == VALUES
     assert (str(data.task), data.ptr.tolist(), data.x.shape) == ("graph-regression", [0, 3, 9, 11], (11, 74))
 
 

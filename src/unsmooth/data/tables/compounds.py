@@ -1,5 +1,7 @@
 """A table with one molecule in each row."""
 
+from itertools import compress
+
 import numpy as np
 
 from unsmooth.data import molecules
@@ -71,7 +73,7 @@ def read_compounds(name: str, table: Table, smiles: Column, reading: Reading) ->
         y=y,
         public_splits=split_column.splits(parts, y, graphs.smiles),
         groups=graphs.groups,
-        smiles=graphs.smiles,
+        smiles=tuple(compress(texts, ~skipped)),
         listing=Listing(id_name=smiles.name, ids=np.array(texts, dtype=object), rows=rows, reasons=graphs.reasons),
         **reading.finish(),
     )

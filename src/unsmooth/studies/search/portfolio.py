@@ -177,7 +177,8 @@ def baselines(data: Dataset, train: np.ndarray) -> list[Recipe]:
 def portfolio(data: Dataset, train: np.ndarray) -> list[Recipe]:
     """The most promising first. `data` holds no test label."""
     if data.task.level == "graph":
-        recipes = [_with_descriptors(recipe, data) for recipe in _ON_GRAPHS]
+        # Descriptors would bring missing features back by another way.
+        recipes = _on_molecules() if data.smiles is not None and data.unknown is None else list(_ON_GRAPHS)
     else:
         recipes = [*_SMOOTHING, *_DISCERNING] if _suits_smoothing(data, train) else [*_DISCERNING, *_SMOOTHING]
     if data.task.kind == "classification":
@@ -204,12 +205,16 @@ def _suits_smoothing(data: Dataset, train: np.ndarray) -> bool:
     return (alike is None or alike > 0.3) and len(train) < 0.25 * data.num_nodes
 
 
-def _with_descriptors(recipe: Recipe, data: Dataset) -> Recipe:
-    """Not where features are missing, which descriptors would bring back by another way."""
-    if data.smiles is None or data.unknown is not None:
-        return recipe
-    return replace(
-        recipe,
-        settings={**recipe.settings, "descriptors": True},
-        space={**recipe.space, "descriptors": _among(True, False)},
-    )
+def _on_molecules() -> list[Recipe]:
+    """Models with and without descriptors of the whole molecule take turns.
+
+    With them a model learns fast but memorises. The two kinds err differently, so an ensemble gains much from both.
+    """
+
+    def described(recipe: Recipe, name: str, **changes: Any) -> Recipe:
+        settings = {**recipe.settings, "atom_descriptors": True, **changes}
+        return replace(recipe, name=name, settings=settings)
+
+    sage, gin, *others = (described(recipe, recipe.name, descriptors=True) for recipe in _ON_GRAPHS)
+    narrow = described(sage, "narrow sage on atoms alone", descriptors=False, depth=4, width=64, lr=0.004)
+    return [sage, narrow, gin, described(sage, "sage on atoms alone", descriptors=False), *others]
