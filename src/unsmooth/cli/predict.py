@@ -51,5 +51,5 @@ def predict(
             to_json({"out": str(out), "embeddings": embeddings and str(embeddings), "rows": rows, "skipped": skipped})
         )
     else:
-        without = f", of which {skipped:,} have a reason instead of a prediction" if skipped else ""
+        without = f", {skipped:,} of them with a reason instead of a prediction" if skipped else ""
         print(f"Wrote {rows:,} rows to {out}{without}.", file=sys.stderr)
