@@ -164,7 +164,9 @@ def test_molecules_from_the_command_to_new_predictions_with_intervals(inline, co
     assert status == 0, err
     found = json.loads(out)
     assert found.keys() >= {"method", "backbone", "depth", "seed", "train", "val", "test", "epochs", "kernels"}
-    assert any(member.settings.atom_descriptors for member in unsmooth.load_model(model).members)
+    members = unsmooth.load_model(model).members
+    assert any(member.settings.descriptors for member in members)
+    assert any(member.settings.atom_descriptors for member in members)
     assert command("predict", model, EXAMPLES / "new-molecules.csv", "--out", tmp_path / "new.csv")[0] == 0
     new = pd.read_csv(tmp_path / "new.csv").dropna(subset="prediction")
     assert len(new) == 3
