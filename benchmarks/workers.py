@@ -11,7 +11,7 @@ import platform
 import time
 from pathlib import Path
 
-import joblib
+import loky
 
 import unsmooth
 
@@ -42,7 +42,7 @@ def main() -> None:
                 "runs_per_minute": round(60 * len(runs) / seconds, 1),
                 "speedup": round(rows[0]["seconds"] / seconds, 2) if rows else 1.0,
                 "same_scores": scores[-1] == scores[0],
-                "machine": f"{platform.machine()}, {joblib.cpu_count()} cores",
+                "machine": f"{platform.machine()}, {loky.cpu_count()} cores",
             }
         )
         print(rows[-1])

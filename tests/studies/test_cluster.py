@@ -69,7 +69,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_scores(tmp_path, monkeypa
         node(tmp_path / "b", address) as (b, b_address),
         distributed.Client(address, set_as_default=False) as client,
     ):
-        workers, record, killed = {a_address: a, b_address: b}, cluster.Cluster._record, []
+        workers, record, killed = {a_address: a, b_address: b}, cluster.ClusterExecutor._record, []
 
         def kill_the_first_holder_of_the_data(self, future, job):
             run = record(self, future, job)
@@ -82,7 +82,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_scores(tmp_path, monkeypa
         def history():
             return client.run(lambda dask_worker: [e[1] for e in dask_worker.state.log if str(e[0])[:5] == "loads"])
 
-        monkeypatch.setattr(cluster.Cluster, "_record", kill_the_first_holder_of_the_data)
+        monkeypatch.setattr(cluster.ClusterExecutor, "_record", kill_the_first_holder_of_the_data)
         remote = unsmooth.sweep(data, cluster=address, out=tmp_path / "out", **grid)
 
         ((survivor, events),) = history().items()

@@ -15,7 +15,7 @@ from unsmooth.errors import InputError
 from unsmooth.folder import Folder
 from unsmooth.progress import say, shown
 from unsmooth.records import Study
-from unsmooth.studies.jobs import Pool
+from unsmooth.studies.pool import Pool
 from unsmooth.studies.search.budget import Budget
 from unsmooth.studies.search.ledger import Ledger
 from unsmooth.studies.search.planner import Planner

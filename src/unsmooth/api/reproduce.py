@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-import joblib
+import loky
 import torch
 
 from unsmooth.api.arguments import sweep_device
@@ -13,10 +13,10 @@ from unsmooth.folder import Folder
 from unsmooth.progress import say
 from unsmooth.records import RECORD_FILES, Study, write_run, write_study
 from unsmooth.report.page import claim_report, write_report
-from unsmooth.studies.jobs import Pool
 from unsmooth.studies.papers.cell import Cell, Profile
 from unsmooth.studies.papers.plans import plans
 from unsmooth.studies.papers.study import Outcome, Reproduction
+from unsmooth.studies.pool import Pool
 
 CELLS_FILE = "cells.csv"
 
@@ -37,7 +37,7 @@ def reproduce(
     wanted = {plan: study.available(cells) for plan, cells in _chosen(name, profile, data).items()}
     cells = [cell for plan in wanted.values() for cell in plan]
     runs, seconds = sum(cell.runs for cell in cells), sum(map(study.most_seconds, cells))
-    cores = workers or joblib.cpu_count()
+    cores = workers or loky.cpu_count()
     say(
         f"{len(cells):,} cells take {runs:,} runs, less those that are shared or stored. On {cores} CPU cores that is "
         f"about {_duration(seconds / cores)}" + (" if none stops early; most do." if profile == "reduced" else ".")

@@ -13,7 +13,7 @@ from unsmooth.folder import Folder
 from unsmooth.nn.backbones.pyg import Factory
 from unsmooth.progress import shown
 from unsmooth.records import RECORD_FILES, Run, Study, read_run, write_study
-from unsmooth.studies.jobs import Pool
+from unsmooth.studies.pool import Pool
 from unsmooth.studies.sweep import Sweep, grid
 
 

@@ -11,7 +11,7 @@ import unsmooth
 from unsmooth.data.dataset import Split
 from unsmooth.errors import InputError
 from unsmooth.records import Run
-from unsmooth.studies.jobs import Pool
+from unsmooth.studies.pool import Pool
 from unsmooth.studies.search.budget import Budget
 from unsmooth.studies.search.ledger import Ledger
 from unsmooth.studies.search.planner import Planner

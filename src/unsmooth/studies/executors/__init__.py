@@ -1,4 +1,4 @@
-"""The places where jobs can run."""
+"""The executors, which run jobs on this machine or on a cluster."""
 
 from collections.abc import Generator, Mapping
 from typing import Protocol
@@ -10,24 +10,24 @@ SECONDS_BETWEEN_TICKS = 0.25
 
 
 class Feed(Protocol):
-    """Jobs that are thought up one at a time, from the results so far."""
+    """A source of jobs that chooses each one from the results so far."""
 
     def ask(self) -> tuple[str, Job] | None:
-        """A key and its job for a worker that is free, if there is one to be had now."""
+        """The key and the job for a free worker, or None if no job is ready now."""
 
     def tick(self) -> bool:
-        """Called several times a second while jobs run. False abandons them."""
+        """Called several times a second while jobs run. Returning False cancels them."""
 
 
 class Executor(Protocol):
     def slots(self) -> int:
-        """The most jobs that can run at once."""
+        """The maximum number of jobs that can run at once."""
 
     def run(self, jobs: Mapping[str, Job], feed: Feed | None = None) -> Generator[tuple[str, Run], None, None]:
         """Start the jobs in their order, then those of `feed`, and yield each one's key and record as it ends.
 
-        Closing stops the rest.
+        Closing the generator stops the remaining jobs.
         """
 
     def close(self) -> None:
-        """Leave no process behind."""
+        """Stop all workers."""

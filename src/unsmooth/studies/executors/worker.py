@@ -1,7 +1,9 @@
 """A single-threaded process that performs one job after another, and its handle in the parent.
 
-It is a plain subprocess on two pipes. `multiprocessing` would run the user's script again in each child, and its pools
-neither say which job killed a worker nor end when their parent is killed.
+It is a plain subprocess on two pipes, because no library's pool keeps what docs/sweeps.md promises. `multiprocessing`
+runs the user's script again in each child. loky does not, but it cannot start a process inside `dask worker`, which is
+daemonic. Its workers also outlive a killed parent, and its two tracker processes outlive the sweep and then warn of
+leaked semaphores.
 """
 
 import io
@@ -27,8 +29,8 @@ from unsmooth.training.process import tune
 
 ATTEMPTS = 3
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS", "NUMBA")}
-# Ctrl-C is the parent's to handle. Whatever is printed must stay out of the replies, from the first import on.
-_START = f"""
+# The parent handles Ctrl-C. Standard output is redirected before any import, so that nothing prints into the replies.
+_BOOTSTRAP = f"""
 import os, signal, sys
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 replies = os.fdopen(os.dup(1), "wb")
@@ -40,60 +42,61 @@ serve(sys.stdin.buffer, replies)
 
 
 class Worker:
-    """The process starts with the first job, and again after a death.
+    """The process starts with the first job, and is restarted if it dies.
 
     Args:
-        hear: Called with each line that the process prints.
+        on_output: Called with each line that the process prints.
     """
 
-    def __init__(self, hear: Callable[[str], None]) -> None:
-        self._hear, self._closed, self._guard = hear, False, threading.Lock()
+    def __init__(self, on_output: Callable[[str], None]) -> None:
+        self._on_output, self._closed, self._lock = on_output, False, threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
-        self._digests: set[str] = set()
+        self._sent_digests: set[str] = set()
 
     def perform(self, job: Job, device: torch.device) -> Run:
-        """Bad input is raised, and any other error gives a `failed` record. A death gets further attempts."""
+        """Bad input is raised, and any other error gives a `failed` record. If the process dies, try again."""
         status = None
         for _ in range(ATTEMPTS):
-            if (process := self._running()) is None:
+            if (process := self._start_worker()) is None:
                 return job.failed("The sweep was stopped.", device)
             try:
-                return self._ask(process, job, device)
+                return self._request(process, job, device)
             except (EOFError, OSError, pickle.UnpicklingError):
-                status = _end(process)
+                status = _stop_worker(process)
         return job.failed(f"Its worker died {ATTEMPTS} times, last with status {status}. Memory may be short.", device)
 
     def close(self) -> None:
         """Any thread may call this, also during a job."""
-        with self._guard:
+        with self._lock:
             self._closed = True
             if self._process:
-                _end(self._process)
+                _stop_worker(self._process)
 
-    def _running(self) -> subprocess.Popen[bytes] | None:
-        with self._guard:
+    def _start_worker(self) -> subprocess.Popen[bytes] | None:
+        """The process, started unless it is running. None after `close`."""
+        with self._lock:
             if self._closed:
                 return None
             if self._process is None or self._process.poll() is not None:
-                command, pipe = [sys.executable, "-P", "-c", _START, *map(str, sys.path)], subprocess.PIPE
+                command, pipe = [sys.executable, "-P", "-c", _BOOTSTRAP, *map(str, sys.path)], subprocess.PIPE
                 self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=os.environ | _ONE_THREAD)
-                self._digests = set()
+                self._sent_digests = set()
             return self._process
 
-    def _ask(self, process: Any, job: Job, device: torch.device) -> Run:
+    def _request(self, process: Any, job: Job, device: torch.device) -> Run:
         digest = job.data.digest
-        data = None if digest in self._digests else job.data
-        _send(process.stdin, (digest, data, packed(job), device))
-        self._digests.add(digest)
+        data = None if digest in self._sent_digests else job.data
+        _send(process.stdin, (digest, data, serialize_job(job), device))
+        self._sent_digests.add(digest)
         while isinstance(reply := pickle.load(process.stdout), str):
-            self._hear(reply)
+            self._on_output(reply)
         if isinstance(reply, InputError):
             raise reply
         return job.failed(str(reply), device) if isinstance(reply, Exception) else reply
 
 
-def packed(job: Job) -> bytes:
-    """All but its data. A user's own backbone travels by value, so it may be a lambda or live in a notebook."""
+def serialize_job(job: Job) -> bytes:
+    """The job without its data. A user's backbone is pickled by value, so it may be a lambda or from a notebook."""
     try:
         return cloudpickle.dumps((type(job), {name: value for name, value in vars(job).items() if name != "data"}))
     except (pickle.PicklingError, TypeError) as error:
@@ -104,41 +107,41 @@ def packed(job: Job) -> bytes:
 
 
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
-    """The worker's whole life."""
+    """The main loop of the worker process."""
     tune(1)
     inbox: SimpleQueue[Any] = SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
-    sys.stderr = sys.stdout = _Relay(replies)
+    threading.Thread(target=_read_requests, args=(requests, inbox), daemon=True).start()
+    sys.stderr = sys.stdout = _OutputRelay(replies)
     datasets: dict[str, Dataset] = {}
     try:
         while True:
             digest, data, job, device = inbox.get()
             data = datasets.setdefault(digest, data)
             try:
-                _send(replies, unpacked(job, data).perform(device))
+                _send(replies, deserialize_job(job, data).perform(device))
             except InputError as error:
                 _send(replies, error)
             except Exception as error:
-                _send(replies, RuntimeError(_in_a_line(error)))  # The error itself may not survive pickling.
+                _send(replies, RuntimeError(_describe_error(error)))  # The error itself may not survive pickling.
             torch.cuda.empty_cache()
     finally:
-        os._exit(1)  # An orderly exit would trip over the thread that is still reading.
+        os._exit(1)  # An orderly exit would fail on the thread that still reads the pipe.
 
 
-def unpacked(job: bytes, data: Dataset) -> Job:
+def deserialize_job(job: bytes, data: Dataset) -> Job:
     try:
         kind, fields = pickle.loads(job)
     except Exception as error:
-        raise InputError(f"A worker cannot load the backbone. {_in_a_line(error)}") from None
+        raise InputError(f"A worker cannot load the backbone. {_describe_error(error)}") from None
     return kind(data=data, **fields)
 
 
-def _in_a_line(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
     place = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__} in {place.name}, line {place.lineno}: {' '.join(str(error).split())}"
 
 
-def _listen(requests: IO[bytes], inbox: SimpleQueue[Any]) -> None:
+def _read_requests(requests: IO[bytes], inbox: SimpleQueue[Any]) -> None:
     """The pipe closes however the parent ends, and that ends the worker, even in the middle of a run."""
     try:
         while True:
@@ -147,14 +150,14 @@ def _listen(requests: IO[bytes], inbox: SimpleQueue[Any]) -> None:
         os._exit(0)
 
 
-class _Relay(io.TextIOBase):
+class _OutputRelay(io.TextIOBase):
     """Sends whole lines to the parent, which can show them in a notebook, above a bar, and once for all workers."""
 
     def __init__(self, replies: IO[bytes]) -> None:
-        self._replies, self._begun = replies, ""
+        self._replies, self._partial_line = replies, ""
 
     def write(self, text: str) -> int:
-        *lines, self._begun = (self._begun + text).split("\n")
+        *lines, self._partial_line = (self._partial_line + text).split("\n")
         for line in lines:
             _send(self._replies, line)
         return len(text)
@@ -165,7 +168,8 @@ def _send(pipe: IO[bytes], message: Any) -> None:
     pipe.flush()
 
 
-def _end(process: Any) -> int:
+def _stop_worker(process: Any) -> int:
+    """Kill the process, and return its exit status."""
     process.kill()
     status = process.wait()
     for pipe in (process.stdin, process.stdout):

@@ -15,8 +15,9 @@ from unsmooth.data.options import DataOptions
 from unsmooth.errors import warn
 from unsmooth.folder import Folder
 from unsmooth.records import HIGHER_IS_BETTER, Run
-from unsmooth.studies.jobs import Job, Pool
+from unsmooth.studies.job import Job
 from unsmooth.studies.papers.cell import Cell
+from unsmooth.studies.pool import Pool
 from unsmooth.training.settings import resolve
 
 REDDIT = "reddit (structural features)"

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from unsmooth import progress
 from unsmooth.studies.job import Job
-from unsmooth.studies.jobs import Pool
+from unsmooth.studies.pool import Pool
 from unsmooth.studies.search.budget import Budget
 from unsmooth.studies.search.ledger import Ledger
 from unsmooth.studies.search.planner import Planner

@@ -14,9 +14,10 @@ from unsmooth.errors import InputError, InputWarning
 from unsmooth.folder import Folder
 from unsmooth.records import read_run, write_run
 from unsmooth.studies import job as job_module
-from unsmooth.studies import jobs as jobs_module
+from unsmooth.studies import pool as pool_module
 from unsmooth.studies.executors import local, worker
-from unsmooth.studies.jobs import Job, Pool, run_jobs
+from unsmooth.studies.job import Job
+from unsmooth.studies.pool import Pool
 from unsmooth.training import memory
 from unsmooth.training.run import CPU, Result, describe
 from unsmooth.training.settings import resolve
@@ -56,6 +57,11 @@ def backbone_that(act):
         return Layer(inputs, outputs)
 
     return factory
+
+
+def run_jobs(jobs, folder, workers=None):
+    with Pool(workers=workers) as pool:
+        return pool.run(jobs, folder)
 
 
 @pytest.fixture(scope="module")
@@ -142,7 +148,7 @@ def test_a_full_disk_gives_one_warning_and_loses_nothing(pool, folder, monkeypat
             raise OSError(errno.ENOSPC, "No space left on device")
         write_run(folder, run)
 
-    monkeypatch.setattr(jobs_module, "write_run", full_at_first)
+    monkeypatch.setattr(pool_module, "write_run", full_at_first)
     with pytest.warns(InputWarning, match="No space left on device") as warnings:
         runs, _ = pool.run([job(seed) for seed in range(3)], folder)
     assert len(warnings) == 1
@@ -170,7 +176,7 @@ def test_bad_input_in_a_worker_is_raised_and_leaves_no_process(pool):
 
 def test_a_backbone_that_cannot_travel_is_refused():
     with pytest.raises(InputError, match="custom:factory cannot be sent to a worker"):
-        worker.packed(job(backbone=backbone_that(threading.Lock().locked)))
+        worker.serialize_job(job(backbone=backbone_that(threading.Lock().locked)))
 
 
 @pytest.fixture
