@@ -101,7 +101,12 @@ def make_diagnosis(depth=32):
             {"name": "weightless", "description": "The same hops without weights.", "train": None, "val": 0.78},
         ],
         "hops": [{"hops": k, "val": v} for k, v in [(0, 0.55), (1, 0.74), (2, 0.79), (4, 0.8), (8, 0.8), (32, 0.78)]],
-        "advice": {"sentence": "Add deep supervision.", "command": "unsmooth train cora --method dsgnn --depth 32"},
+        "advice": {
+            "sentence": "Add deep supervision.",
+            "command": "unsmooth train cora --method dsgnn --depth 32",
+            "method": "dsgnn",
+            "depth": 32,
+        },
         "layers": layer_rows(depth, 0.7),
     }
     deep = make_run(depth=depth, train=0.31, val=0.29, details={"tsne": tsne(list("abc"), [1, 8, depth], 0.4)})

@@ -110,7 +110,7 @@ def test_conclusion_of_a_sweep(run, draw):
         "Conclusion On cora, dsgnn scores best, with test accuracy 79.0 % at depth 32. "
         "Its lead of 1.0 points over plain (depth 2) is within the seeds' noise. "
         "From depth 2 to 32, plain falls from 78.0 % to 30.0 %; dsgnn improves from 70.0 % to 79.0 %. "
-        "Of 13 runs, 1 diverged. No mean includes such a run. Every seed was lost for plain at depth 64."
+        "Of 13 runs, 1 diverged. No mean includes such a run. No seed gave a score for plain at depth 64."
     )
 
 
@@ -195,7 +195,7 @@ def test_the_command_refuses_a_folder_without_a_study(tmp_path):
 
 def test_reports_need_neither_torch_nor_pyplot_and_tables_no_matplotlib():
     code = """
-import sys, unsmooth.report.tables
+import sys, unsmooth.report.sweep_tables
 assert "matplotlib" not in sys.modules
 import unsmooth.report.page
 assert not {"torch", "matplotlib.pyplot"} & set(sys.modules)
@@ -204,7 +204,7 @@ assert not {"torch", "matplotlib.pyplot"} & set(sys.modules)
 
 
 def test_a_method_one_layer_deeper_than_the_others_is_shown_beside_them(run):
-    from unsmooth.report.layers import side_by_side
+    from unsmooth.report.layer_figures import side_by_side
 
     models = [("plain", 2), ("plain", 25), ("jknet", 24), ("dsgnn", 24)]
     runs = [run(method=method, depth=depth, val=0.5, details={"layers": [{"layer": 1}]}) for method, depth in models]

@@ -37,12 +37,13 @@ def fit(
     """
     clock = Budget.of(budget)  # The imports count too.
     from unsmooth.api.fit import fit
-    from unsmooth.report.verdict import in_words
+    from unsmooth.findings import FitFindings, decode
+    from unsmooth.report.fit_summary import in_words
     from unsmooth.training.process import tune
 
     tune(1)  # The cores are the workers'.
     out = out or default_out(data, options, "fit")
     place: dict[str, Any] = {"workers": workers, "cluster": cluster, "device": device, "out": out}
     result = fit(data, budget=clock, seed=seed, metric=metric, **place | dataclasses.asdict(options))
-    print(to_json(result.summary()) if json else "\n".join(in_words(result.summary())))
+    print(to_json(result.summary()) if json else "\n".join(in_words(decode(result.summary(), FitFindings))))
     print(f"The model, predictions.csv and report.html are in {out}.", file=sys.stderr)

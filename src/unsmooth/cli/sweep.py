@@ -57,10 +57,10 @@ def sweep(
 def _print(runs: Sequence[Run]) -> None:
     from rich.console import Console
 
-    from unsmooth.report.sweep import sweep_content
-    from unsmooth.report.tables import score_table
+    from unsmooth.report.sweep_page import sweep_content
+    from unsmooth.report.sweep_tables import score_table
 
     console, content = Console(markup=False, highlight=False, emoji=False), sweep_content(runs)
-    console.print(score_table(runs).rich())
+    console.print(score_table(runs))
     for paragraph in (*content.conclusion, *content.reasons, *content.caveats):
         console.print(f"\n{paragraph}")

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from unsmooth.records import Run
-from unsmooth.report.scores import grouped, settings_of
-from unsmooth.report.table import Entry, Table
+from unsmooth.report.mean_scores import grouped, settings_of
+from unsmooth.report.report_table import Entry, ReportTable
 from unsmooth.report.wording import counted, listed
 
 _FIELDS = ("data", "task", "split", "missing", "backbone", "depth", "seed", "kernels")
-_MISHAPS = {"interrupted": "Training was interrupted.", "diverged": "Training diverged.", "failed": "Training failed."}
+_ENDINGS = {"interrupted": "Training was interrupted.", "diverged": "Training diverged.", "failed": "Training failed."}
 
 
-def settings_table(runs: Sequence[Run]) -> Table:
+def settings_table(runs: Sequence[Run]) -> ReportTable:
     """Every value that each setting took, and for which methods where they differ."""
     values: dict[str, dict[str, dict[str, None]]] = {}
     for run in sorted(runs, key=lambda run: (run.depth, run.seed)):
@@ -24,8 +24,8 @@ def settings_table(runs: Sequence[Run]) -> Table:
         for alike in grouped(of_method.items(), lambda item: frozenset(item[1])).values():
             users = "all" if len(alike) == len(methods) else ", ".join(method for method, _ in alike)
             records.append({"setting": name, "values": ", ".join(alike[0][1]), "methods": users})
-    columns = ["setting", "values", "methods"][: 2 + (len(methods) > 1)]
-    return Table(
+    columns = ["setting", "values", "methods"] if len(methods) > 1 else ["setting", "values"]
+    return ReportTable(
         name="settings",
         title="Settings",
         caption="The records under runs/ hold the settings of each run.",
@@ -37,16 +37,16 @@ def settings_table(runs: Sequence[Run]) -> Table:
 
 
 def notes(runs: Sequence[Run]) -> list[tuple[str, str]]:
-    """Each distinct note and mishap once, with the runs that it is about. Mishaps come first."""
-    mishaps = [(_MISHAPS[run.status], run) for run in runs if run.status in _MISHAPS]
+    """Each distinct note once, with the runs that it is about. Notes on an abnormal ending come first."""
+    endings = [(_ENDINGS[run.status], run) for run in runs if run.status in _ENDINGS]
     remarks = [(note, run) for run in runs for note in dict.fromkeys(run.notes)]
-    about = grouped(mishaps + remarks, lambda pair: pair[0])
-    return [(note, _which([run for _, run in pairs], len(runs))) for note, pairs in about.items()]
+    about = grouped(endings + remarks, lambda pair: pair[0])
+    return [(note, _describe_runs([run for _, run in pairs], len(runs))) for note, pairs in about.items()]
 
 
-def _which(runs: Sequence[Run], total: int) -> str:
+def _describe_runs(runs: Sequence[Run], total: int) -> str:
     if len(runs) == total:
-        return "All runs" * (total > 1)
+        return "All runs" if total > 1 else ""
     methods = grouped(runs, lambda run: run.method)
     places = (f"{method} at depth {listed(sorted({run.depth for run in of}))}" for method, of in methods.items())
     return f"{counted(len(runs), 'run')}: {'; '.join(places)}"

@@ -10,14 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis, YAxis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from unsmooth.report.figure import TYPE_SIZE, shortened, text_width
+from unsmooth.report.figure import FONT_SIZE, shortened, text_width
 from unsmooth.report.palette import Style
 from unsmooth.report.wording import number
 
 Values = Sequence[float | None] | np.ndarray
 
-_MOST_MARKERS = 16
-_NAME_ROOM = 100
+_MAX_MARKERS = 16
+_MAX_NAME_WIDTH = 100
 
 
 def line(axes: Axes, x: Values, y: Values, style: Style, spread: Values | None = None) -> None:
@@ -26,12 +26,12 @@ def line(axes: Axes, x: Values, y: Values, style: Style, spread: Values | None =
         half = np.nan_to_num(np.array(spread, float))
         axes.fill_between(xs, ys - half, ys + half, color=style.colour, alpha=0.12, linewidth=0)
         axes.vlines(xs, ys - half, ys + half, color=style.colour, linewidth=0.8)
-    axes.plot(xs, ys, markevery=math.ceil(len(xs) / _MOST_MARKERS) or 1, **look(style))
+    axes.plot(xs, ys, markevery=math.ceil(len(xs) / _MAX_MARKERS) or 1, **plot_options(style))
 
 
-def look(style: Style) -> dict[str, Any]:
-    dashes = "none" if not style.line else "--" if style.dashed else "-"
-    return {"color": style.colour, "marker": style.marker, "linestyle": dashes}
+def plot_options(style: Style) -> dict[str, Any]:
+    dashes = "--" if style.dashed else "-"
+    return {"color": style.colour, "marker": style.marker, "linestyle": dashes if style.line else "none"}
 
 
 def value_axis(axes: Axes, label: str, values: Iterable[float | None] = (), log_from: float = 100) -> None:
@@ -76,20 +76,23 @@ def depth_axis(axes: Axes, label: str, depths: Iterable[int]) -> None:
     axes.set_xlabel(label)
 
 
-def name_axis(axes: Axes, names: Sequence[str]) -> None:
-    """A vertical axis with one name to a row, from the top, at 0, 1, 2, ..."""
+def dot_plot_axes(axes: Axes, names: Sequence[str], label: str) -> None:
+    """One name to a row, from the top at 0, 1, 2, ..., over a horizontal axis of values."""
     axes.set_yticks(range(len(names)), [tick_name(name) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
+    linear_ticks(axes.xaxis)
+    axes.set_xlabel(label)
+    axes.grid(axis="x")
 
 
 def tick_name(name: str) -> str:
-    return shortened(name, _NAME_ROOM, TYPE_SIZE - 1)
+    return shortened(name, _MAX_NAME_WIDTH, FONT_SIZE - 1)
 
 
 def name_margin(names: Iterable[str]) -> float:
-    """The room that `name_axis` needs."""
-    return 10 + max(text_width(tick_name(name), TYPE_SIZE - 1) for name in names)
+    """The margin that these names need as tick labels."""
+    return 10 + max(text_width(tick_name(name), FONT_SIZE - 1) for name in names)
 
 
 def _log(x: np.ndarray) -> np.ndarray:

@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from unsmooth.records import Run
 from unsmooth.report.figure import Figure
-from unsmooth.report.table import Table
+from unsmooth.report.report_table import ReportTable
 
 
 @dataclass(frozen=True, kw_only=True)
 class Content:
-    """In the order in which it is shown.
+    """The parts of a page, in the order in which they are shown.
 
     Attributes:
         conclusion: Paragraphs. The first is the headline.
         reasons: A list under the conclusion.
         command: What to type next.
         evidence: A figure without panels, or a table without rows, is left out.
+        appendix_runs: The runs whose settings and notes are listed. By default, all runs of the study.
     """
 
     title: str
@@ -24,4 +26,5 @@ class Content:
     caveats: Sequence[str] = ()
     advice: str = ""
     command: str | None = None
-    evidence: Sequence[Figure | Table] = ()
+    evidence: Sequence[Figure | ReportTable] = ()
+    appendix_runs: Sequence[Run] = ()

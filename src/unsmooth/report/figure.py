@@ -1,4 +1,4 @@
-"""Figures made of separately drawn panels, so that the page can rearrange them for a phone and keep the type legible.
+"""Figures made of separately drawn panels, so that the page can rearrange them for a phone and keep the text legible.
 
 Lengths are in points. Text stays text in the SVG: the viewer's fonts then cover every script.
 """
@@ -22,14 +22,14 @@ from unsmooth.report.palette import INK, Style
 from unsmooth.report.templating import render
 from unsmooth.report.wording import printable
 
-TYPE_SIZE = 9
+FONT_SIZE = 9
 _LINE_HEIGHT = 14
 _STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "unsmooth",
     "text.parse_math": False,
     "font.family": "DejaVu Sans",  # Matplotlib ships it, so every machine lays a figure out alike.
-    "font.size": TYPE_SIZE,
+    "font.size": FONT_SIZE,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.7,
@@ -39,7 +39,7 @@ _STYLE: dict[str, Any] = {
     "lines.linewidth": 1.4,
     "lines.markersize": 4.5,
     "lines.markeredgewidth": 0,
-    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize"], TYPE_SIZE - 1),
+    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize"], FONT_SIZE - 1),
     **dict.fromkeys(["xtick.major.size", "ytick.major.size"], 3),
     **dict.fromkeys(["text.color", "axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"], INK),
 }
@@ -73,7 +73,9 @@ class Figure:
 
     def html(self) -> str:
         width, columns = max(panel.width for panel in self.panels), min(self.columns, len(self.panels))
-        on_phone = 3 if width < 140 and columns % 3 == 0 else min(columns, 2) if width < 200 else 1
+        on_phone = min(columns, 2) if width < 200 else 1
+        if width < 140 and columns % 3 == 0:
+            on_phone = 3
         layout = {"width": width, "columns": columns, "on_phone": on_phone}
         return render("figure.html", figure=self, drawings=self._drawings(), **layout)
 
@@ -95,7 +97,7 @@ class Figure:
         return render("figure.svg", title=self.title, width=width, height=tops[-1], keys=keys, panels=panels)
 
     def _drawings(self) -> list[Markup]:
-        """With ids that no other panel on the page has."""
+        """The panels' SVG, with ids made unique across the page."""
         ids = re.compile(r'(<[^<>]*?(?: id="|href="#|url\(#))')
         return [Markup(ids.sub(rf"\1{self.name}-{i}-", panel.drawing)) for i, panel in enumerate(self.panels)]
 
@@ -109,7 +111,7 @@ def panel(
     bottom: float = 36,
     right: float = 12,
 ) -> Panel:
-    """Call `draw` on axes of this size. Margins are given, not solved for: it is faster, and panels line up."""
+    """Call `draw` on axes of this size. Fixed margins are faster than a layout engine, and line panels up."""
     top = 22 if title else 8
     width, height = left + size[0] + right, bottom + size[1] + top
     stream = io.StringIO()
@@ -128,19 +130,23 @@ def panel(
     return Panel(printable(title), re.sub(r">\n\s*<", ">\n<", body), width, height)
 
 
-def text_width(text: str, size: float = TYPE_SIZE) -> float:
+def text_width(text: str, size: float = FONT_SIZE) -> float:
     """A generous estimate, since the font is the viewer's."""
-    ems = sum(
-        1.0 if cell_len(c) > 1 or c in "MWmw@%" else 0.33 if c in " .,:;'ijlft()/" else 0.56 if c.isascii() else 0.7
-        for c in text
-    )
-    return size * (ems + 0.16 * sum(c.isupper() for c in text))
+    return size * (sum(map(_width_in_ems, text)) + 0.16 * sum(character.isupper() for character in text))
 
 
-def shortened(text: str, room: float, size: float = TYPE_SIZE) -> str:
-    """Cut out of the middle, since long names tend to differ at their ends."""
+def _width_in_ems(character: str) -> float:
+    if cell_len(character) > 1 or character in "MWmw@%":
+        return 1.0
+    if character in " .,:;'ijlft()/":
+        return 0.33
+    return 0.56 if character.isascii() else 0.7
+
+
+def shortened(text: str, max_width: float, size: float = FONT_SIZE) -> str:
+    """Shorten the text in its middle, since long names tend to differ at their ends."""
     text = short = printable(text)
-    keep = min(len(text) // 2, int(room))
-    while keep and text_width(short, size) > room:
+    keep = min(len(text) // 2, int(max_width))
+    while keep and text_width(short, size) > max_width:
         short, keep = f"{text[:keep]}…{text[-keep:]}", keep - 1
     return short

@@ -1,34 +1,35 @@
 """The tables that compare methods."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from unsmooth.records import Run
-from unsmooth.report.scores import (
+from unsmooth.report.mean_scores import (
     SIGNIFICANCE,
     Condition,
-    Score,
-    chosen,
-    gather,
+    MeanScore,
+    best_per_method,
     grouped,
     p_value,
     ranking,
+    scores_by_condition,
     within_noise,
 )
-from unsmooth.report.table import Entry, Table
+from unsmooth.report.report_table import Entry, ReportTable
 from unsmooth.report.wording import NO_VALUE, PARTS, capitalised
 
 
-def score_table(runs: Sequence[Run]) -> Table:
+def score_table(runs: Sequence[Run]) -> ReportTable:
     """Methods against depths, with a group of rows for each condition."""
-    gathered = gather(runs)
+    gathered = scores_by_condition(runs)
     depths = sorted({run.depth for run in runs})
 
-    def row(label: str, scores: Sequence[Score]) -> list[Entry]:
+    def row(label: str, scores: Sequence[MeanScore]) -> list[Entry]:
         entries = {score.depth: _entry(score) for score in scores}
         return [Entry(label), *(entries.get(depth, Entry(NO_VALUE)) for depth in depths)]
 
-    return Table(
+    return ReportTable(
         name="scores",
         title="Score at each depth",
         caption=_how_to_read(gathered),
@@ -42,20 +43,21 @@ def score_table(runs: Sequence[Run]) -> Table:
     )
 
 
-def best_table(runs: Sequence[Run]) -> Table:
+def best_table(runs: Sequence[Run]) -> ReportTable:
     """Each method at the depth and settings with the best mean validation score, best method first."""
-    gathered = gather(runs)
+    gathered = scores_by_condition(runs)
     reported = {scores[0].part for scores in gathered.values()}
     parts = [part for part in reversed(PARTS) if part in reported | {"val"}]
     groups, records = [], []
     for scores in gathered.values():
         ranked = ranking(scores)
-        choices = map(chosen, grouped(scores, lambda score: score.method).values())
-        lost = [score for score in choices if not score.values()]
-        rows = [_best_row(score, ranked, parts) for score in ranked] + [_lost_row(s.method, parts) for s in lost]
+        unscored = [score for score in best_per_method(scores) if not score.values()]
+        rows = [_best_row(score, ranked, parts) for score in ranked] + [
+            _unscored_row(s.method, parts) for s in unscored
+        ]
         groups.append((_heading(scores[0], gathered, with_part=False), rows))
-        records += [_record(score) | _standing(score, ranked) for score in ranked + lost]
-    return Table(
+        records += [_record(score) | _rank_columns(score, ranked) for score in ranked + unscored]
+    return ReportTable(
         name="best",
         title="Each method at its best depth",
         caption=(
@@ -70,15 +72,14 @@ def best_table(runs: Sequence[Run]) -> Table:
     )
 
 
-def _entry(score: Score) -> Entry:
-    return Entry(score.text() if score.values() or not score.mishaps else "", note=score.mishaps)
+def _entry(score: MeanScore) -> Entry:
+    return Entry(score.text() if score.values() or not score.status_note else "", note=score.status_note)
 
 
-def _best_row(score: Score, ranked: Sequence[Score], parts: Sequence[str]) -> list[Entry]:
-    rank, best = _rank(score, ranked), ranked[0]
-    result = Entry(
-        score.text(), "" if len(ranked) < 2 or rank > 2 else "best" if rank == 1 else "second", score.mishaps
-    )
+def _best_row(score: MeanScore, ranked: Sequence[MeanScore], parts: Sequence[str]) -> list[Entry]:
+    best, result = ranked[0], Entry(score.text(), note=score.status_note)
+    if len(ranked) > 1 and (rank := _rank(score, ranked)) <= 2:
+        result = replace(result, mark="best" if rank == 1 else "second")
     noise = {True: "within noise", False: "beyond noise", None: "too few seeds"}[within_noise(score, best)]
     gap = Entry(score.metric.digits(abs(score.mean() - best.mean()), like=best.mean()), note=noise)
     return [
@@ -89,28 +90,28 @@ def _best_row(score: Score, ranked: Sequence[Score], parts: Sequence[str]) -> li
     ]
 
 
-def _lost_row(method: str, parts: Sequence[str]) -> list[Entry]:
+def _unscored_row(method: str, parts: Sequence[str]) -> list[Entry]:
     return [Entry(method), *[Entry(NO_VALUE)] * (1 + len(parts)), Entry("", note="no run gave a score")]
 
 
-def _rank(score: Score, ranked: Sequence[Score]) -> int:
-    """From 1. Equal means share a rank."""
+def _rank(score: MeanScore, ranked: Sequence[MeanScore]) -> int:
+    """Ranks count from 1. Equal means share a rank."""
     return 1 + [other.mean() for other in ranked].index(score.mean())
 
 
-def _standing(score: Score, ranked: Sequence[Score]) -> dict[str, Any]:
+def _rank_columns(score: MeanScore, ranked: Sequence[MeanScore]) -> dict[str, Any]:
     if not score.values():
         return {"depth": None}
-    rival = score is not ranked[0]
+    has_gap = score is not ranked[0]
     return {
         "val_mean": score.mean("val") if score.values("val") else None,
         "rank": _rank(score, ranked),
-        "p_value": p_value(score.values(), ranked[0].values()) if rival else None,
-        "within_noise": within_noise(score, ranked[0]) if rival else None,
+        "p_value": p_value(score.values(), ranked[0].values()) if has_gap else None,
+        "within_noise": within_noise(score, ranked[0]) if has_gap else None,
     }
 
 
-def _record(score: Score) -> dict[str, Any]:
+def _record(score: MeanScore) -> dict[str, Any]:
     statuses = [run.status for run in score.runs]
     return {
         **score.condition._asdict(),
@@ -125,11 +126,11 @@ def _record(score: Score) -> dict[str, Any]:
     }
 
 
-def _heading(score: Score, among: Mapping[Condition, object], with_part: bool = True) -> str:
+def _heading(score: MeanScore, among: Mapping[Condition, object], with_part: bool = True) -> str:
     return f"{score.condition.name(among)} · {score.metric.label(score.part if with_part else '')}"
 
 
-def _how_to_read(gathered: Mapping[Condition, Sequence[Score]]) -> str:
+def _how_to_read(gathered: Mapping[Condition, Sequence[MeanScore]]) -> str:
     if any(len(score.values()) > 1 for scores in gathered.values() for score in scores):
         return "Scores are the mean ± the standard deviation over the seeds that gave a score."
     return "Each score is from one seed, so its spread is unknown."

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from unsmooth.report.scores import chosen, gather, p_value
+from unsmooth.report.mean_scores import best_on_validation, p_value, scores_by_condition
 
 
 def scores_of(runs):
-    return [score for scores in gather(runs).values() for score in scores]
+    return [score for scores in scores_by_condition(runs).values() for score in scores]
 
 
 @pytest.mark.parametrize(("m", "n", "shift", "scale"), [(2, 2, 1, 1), (3, 3, 0, 1), (3, 20, 2, 5), (9, 4, 1e-9, 1e-9)])
@@ -52,7 +52,7 @@ def test_a_lost_run_never_counts_as_a_score(run):
     lost = [run(status="diverged", test=0.0), run(status="failed", test=0.0), run(test=float("nan"))]
     (score,) = scores_of([run(test=0.8), run(test=0.6, status="interrupted"), *lost])
     assert score.values() == [0.8, 0.6]
-    assert score.mishaps == "1 diverged, 1 failed, 1 interrupted"
+    assert score.status_note == "1 diverged, 1 failed, 1 interrupted"
 
 
 def test_test_and_validation_scores_are_never_mixed(run):
@@ -64,4 +64,4 @@ def test_test_and_validation_scores_are_never_mixed(run):
 def test_depth_is_chosen_on_validation_and_the_shallower_wins_a_tie(run, metric, depth):
     results = {2: (0.5, 0.6), 4: (0.7, 0.5), 8: (0.6, 0.9), 16: (0.7, 0.1)}
     runs = [run(metric=metric, depth=d, val=val, test=test) for d, (val, test) in results.items()]
-    assert chosen(scores_of([run(metric=metric, depth=1, status="diverged"), *runs])).depth == depth
+    assert best_on_validation(scores_of([run(metric=metric, depth=1, status="diverged"), *runs])).depth == depth

@@ -10,24 +10,24 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from unsmooth.records import Run
-from unsmooth.report import charts, layers
+from unsmooth.report import charts, layer_figures
 from unsmooth.report.content import Content
 from unsmooth.report.figure import Figure, panel
+from unsmooth.report.mean_scores import value_of
 from unsmooth.report.palette import GREY, INK, Style, method_styles
-from unsmooth.report.scores import value_of
-from unsmooth.report.table import Entry, Table
+from unsmooth.report.report_table import Entry, ReportTable
 from unsmooth.report.wording import PARTS, Metric, capitalised, counted, listed
 
-_MOST_CLASSES_WITH_COUNTS = 15
-_MOST_CLASSES_NAMED = 50
+_MAX_CLASSES_WITH_COUNTS = 15
+_MAX_CLASSES_NAMED = 50
 
 
-def model_content(runs: Sequence[Run]) -> Content:
-    """Of several runs, the model is the one tested, or else the best on validation."""
-    run = max(runs, key=_merit)
+def train_content(runs: Sequence[Run]) -> Content:
+    """Of several runs, the page shows the one with a test score, or else the best on validation."""
+    run = max(runs, key=_preference)
     style = method_styles([run.method])[run.method]
     rows = run.details.get("layers") or []
-    selection = f"It was chosen from {len(runs)} runs." * (len(runs) > 1)
+    selection = f"It was chosen from {len(runs)} runs." if len(runs) > 1 else ""
     paragraphs = [_headline(run), " ".join(filter(None, [selection, _training(run), _heads(run), _errors(run)]))]
     return Content(
         title=f"{run.method} on {run.data}",
@@ -36,16 +36,16 @@ def model_content(runs: Sequence[Run]) -> Content:
             _score_table(run),
             _training_curves(run, style),
             _score_by_head(run, style),
-            confusion_matrix(run),
-            predicted_against_measured(run, style),
-            layers.measures_by_layer(rows, style),
-            layers.tsne_maps([run]),
-            layers.layer_table(rows),
+            confusion_matrix(run.details),
+            predicted_against_measured(run.details, style),
+            layer_figures.measures_by_layer(rows, style),
+            layer_figures.tsne_maps([run]),
+            layer_figures.layer_table(rows),
         ],
     )
 
 
-def _merit(run: Run) -> tuple[bool, float]:
+def _preference(run: Run) -> tuple[bool, float]:
     val = value_of(run, "val")
     return value_of(run, "test") is not None, -math.inf if val is None else Metric(run.metric).sign * val
 
@@ -58,15 +58,15 @@ def _headline(run: Run) -> str:
     metric, scores = Metric(run.metric), _scores(run)
     model = f"The model ({run.method}, {run.backbone.upper()}, depth {run.depth})"
     if not scores:
-        return f"{model} has no score{f': its training {run.status}' * (run.status in ('diverged', 'failed'))}."
+        reason = f": its training {run.status}" if run.status in ("diverged", "failed") else ""
+        return f"{model} has no score{reason}."
     part, *others = scores
-    beside = listed(f"{metric.score(scores[other])} on the {PARTS[other]} labels" for other in others)
-    return (
-        f"{model} reaches {PARTS[part]} {metric.name} {metric.score(scores[part])}"
-        + f", beside {beside}" * bool(others)
-        + "."
-        + " There is no test score, and this one is optimistic: the same labels shaped the model." * (part != "test")
-    )
+    text = f"{model} reaches {PARTS[part]} {metric.name} {metric.score(scores[part])}"
+    if others:
+        text += ", beside " + listed(f"{metric.score(scores[other])} on the {PARTS[other]} labels" for other in others)
+    if part != "test":
+        text += ". There is no test score, and this one is optimistic: the same labels shaped the model"
+    return f"{text}."
 
 
 def _training(run: Run) -> str:
@@ -84,7 +84,7 @@ def _heads(run: Run) -> str:
         return ""
     enough = 1 + int(np.argmax(metric.sign * prefixes >= metric.sign * prefixes[-1]))
     if enough == len(prefixes):
-        return f"On validation, all {len(prefixes)} heads together beat any shorter run of them."
+        return f"On validation, all {len(prefixes)} heads together do better than stopping at an earlier one."
     first = "head does" if enough == 1 else f"{enough} heads do"
     return f"On validation, the first {first} as well as all {len(prefixes)} together."
 
@@ -103,9 +103,9 @@ def _errors(run: Run) -> str:
     )
 
 
-def _score_table(run: Run) -> Table:
+def _score_table(run: Run) -> ReportTable:
     metric, scores = Metric(run.metric), dict(reversed(_scores(run).items()))
-    return Table(
+    return ReportTable(
         name="scores",
         title="Scores",
         caption="The model learned from the training labels and was selected on the validation labels. "
@@ -128,7 +128,7 @@ def _training_curves(run: Run, style: Style) -> Figure:
         for name, curve in values.items():
             charts.line(axes, range(1, len(curve) + 1), curve, lines[name])
         if run.best_epoch:
-            axes.axvline(run.best_epoch, linewidth=0.8, **charts.look(kept))
+            axes.axvline(run.best_epoch, linewidth=0.8, **charts.plot_options(kept))
         charts.count_axis(axes, "Epoch")
         charts.value_axis(axes, label, np.concatenate(list(values.values())) if factor == 1 else ())
 
@@ -155,8 +155,8 @@ def _score_by_head(run: Run, style: Style) -> Figure:
     shown = {label: line for label, line in lines.items() if len(line[0]) > 1}
 
     def draw(axes: Axes) -> None:
-        for scores, look in shown.values():
-            charts.line(axes, range(1, len(scores) + 1), metric.factor * np.array(scores, float), look)
+        for scores, line_style in shown.values():
+            charts.line(axes, range(1, len(scores) + 1), metric.factor * np.array(scores, float), line_style)
         charts.count_axis(axes, "Head (shallowest first)")
         charts.value_axis(axes, metric.label("val"))
 
@@ -166,20 +166,20 @@ def _score_by_head(run: Run, style: Style) -> Figure:
         caption="Under deep supervision each layer has its own head, and the model predicts with their mean. "
         "Where the solid line levels off, deeper layers add nothing.",
         panels=[panel(draw, size=(300, 150))] if shown else [],
-        legend={label: look for label, (_, look) in shown.items()},
+        legend={label: line_style for label, (_, line_style) in shown.items()},
     )
 
 
-def confusion_matrix(run: Run) -> Figure:
-    confusion = run.details.get("confusion") or {"part": "test", "classes": [], "counts": []}
+def confusion_matrix(details: Mapping[str, Any]) -> Figure:
+    confusion = details.get("confusion") or {"part": "test", "classes": [], "counts": []}
     names = [str(name) for name in confusion["classes"]]
     panels = []
     if names:
         side = float(np.clip(24 * len(names), 110, max(260, min(9.5 * len(names), 420))))
         margin = charts.name_margin(names)
-        upright = margin - 8 > side / len(names)
-        draw = partial(_draw_confusion, np.array(confusion["counts"]), names, upright)
-        panels = [panel(draw, size=(side, side), left=margin + 22, bottom=margin + 22 if upright else 36)]
+        rotated = margin - 8 > side / len(names)
+        draw = partial(_draw_confusion, np.array(confusion["counts"]), names, rotated)
+        panels = [panel(draw, size=(side, side), left=margin + 22, bottom=margin + 22 if rotated else 36)]
     return Figure(
         name="confusion",
         title=f"Confusion matrix of the {PARTS.get(confusion['part'], confusion['part'])} labels",
@@ -189,28 +189,28 @@ def confusion_matrix(run: Run) -> Figure:
     )
 
 
-def _draw_confusion(counts: np.ndarray, names: Sequence[str], upright: bool, axes: Axes) -> None:
+def _draw_confusion(counts: np.ndarray, names: Sequence[str], rotated: bool, axes: Axes) -> None:
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
     edges = np.arange(len(names) + 1) - 0.5
-    few = len(names) <= _MOST_CLASSES_WITH_COUNTS
+    few = len(names) <= _MAX_CLASSES_WITH_COUNTS
     axes.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1, rasterized=not few)
     if few:
         size = 8 if counts.max() < 1000 else 6
         for row, column in np.argwhere(counts):
             colour = "white" if shares[row, column] > 0.55 else INK
             axes.text(column, row, str(counts[row, column]), ha="center", va="center_baseline", color=colour, size=size)
-    named = range(0, len(names), math.ceil(len(names) / _MOST_CLASSES_NAMED))
+    named = range(0, len(names), math.ceil(len(names) / _MAX_CLASSES_NAMED))
     labels = [charts.tick_name(names[i]) for i in named]
-    turned: dict[str, Any] = {"rotation": 90, "rotation_mode": "anchor", "ha": "right", "va": "center"}
-    axes.set_xticks(named, labels, **(turned if upright else {}))
+    rotation: dict[str, Any] = {"rotation": 90, "rotation_mode": "anchor", "ha": "right", "va": "center"}
+    axes.set_xticks(named, labels, **(rotation if rotated else {}))
     axes.set_yticks(named, labels)
     axes.set(xlabel="Predicted class", ylabel="True class", ylim=(edges[-1], edges[0]))
     axes.tick_params(length=0)
     axes.spines[:].set(visible=True, color="#cccccc")
 
 
-def predicted_against_measured(run: Run, style: Style) -> Figure:
-    scatter = run.details.get("scatter") or {"part": "test", "targets": {}}
+def predicted_against_measured(details: Mapping[str, Any], style: Style) -> Figure:
+    scatter = details.get("scatter") or {"part": "test", "targets": {}}
     side = 200 if len(scatter["targets"]) < 3 else 122
 
     def draw(points: Mapping[str, Sequence[float]], axes: Axes) -> None:

@@ -1,4 +1,4 @@
-"""Runs gathered into scores. Only repeats of one experiment are averaged, and every choice is made on validation."""
+"""Mean scores over seeds. Only repeats of one experiment are averaged, and every choice is made on validation."""
 
 import math
 import statistics
@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, TypeVar
 
-from scipy.special import stdtr
+from scipy.stats import ttest_ind_from_stats
 
 from unsmooth.records import Run, to_json
 from unsmooth.report.wording import NO_VALUE, PARTS, Metric
@@ -45,7 +45,7 @@ class Condition(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Score:
+class MeanScore:
     """The repeats of one method at one depth, under one condition and one choice of settings.
 
     Attributes:
@@ -69,8 +69,8 @@ class Score:
         return f"{self.method} ({self.variant})" if self.variant else self.method
 
     @property
-    def mishaps(self) -> str:
-        """Such as `1 diverged, 2 failed`."""
+    def status_note(self) -> str:
+        """The runs that did not end normally, such as `1 diverged, 2 failed`."""
         counts = Counter(run.status for run in self.runs if run.status != "done")
         return ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
 
@@ -92,13 +92,13 @@ class Score:
         return self.metric.digits(mean) + ("" if spread is None else f" ± {self.metric.digits(spread, like=mean)}")
 
 
-def gather(runs: Sequence[Run]) -> dict[Condition, list[Score]]:
+def scores_by_condition(runs: Sequence[Run]) -> dict[Condition, list[MeanScore]]:
     """Each condition's scores, with methods in the order of the runs and depths ascending."""
-    gathered: dict[Condition, list[Score]] = {}
+    gathered: dict[Condition, list[MeanScore]] = {}
     for condition, alike in grouped(runs, Condition.of).items():
         part = _reported_part(alike)
         gathered[condition] = [
-            Score(condition, method, variant, depth, part, repeats)
+            MeanScore(condition, method, variant, depth, part, repeats)
             for method, of_method in grouped(alike, lambda run: run.method).items()
             for variant, of_variant in _variants(of_method).items()
             for depth, repeats in sorted(grouped(of_variant, lambda run: run.depth).items())
@@ -106,43 +106,48 @@ def gather(runs: Sequence[Run]) -> dict[Condition, list[Score]]:
     return gathered
 
 
-def chosen(scores: Sequence[Score]) -> Score:
-    """The best on validation. The shallowest wins a tie, and also where there are no validation scores."""
+def best_on_validation(scores: Sequence[MeanScore]) -> MeanScore:
+    """The shallowest wins a tie, and also wins where there are no validation scores."""
 
-    def merit(score: Score) -> tuple[bool, float, int]:
+    def preference(score: MeanScore) -> tuple[bool, float, int]:
         validation = score.metric.sign * score.mean("val") if score.values("val") else -math.inf
         return bool(score.values()), validation, -score.depth
 
-    return max(scores, key=merit)
+    return max(scores, key=preference)
 
 
-def ranking(scores: Sequence[Score]) -> list[Score]:
-    """Each method's chosen score, best first, without the methods that have none."""
-    choices = [chosen(of_method) for of_method in grouped(scores, lambda score: score.method).values()]
-    return sorted((score for score in choices if score.values()), key=lambda score: -score.metric.sign * score.mean())
+def best_per_method(scores: Sequence[MeanScore]) -> list[MeanScore]:
+    return [best_on_validation(of_method) for of_method in grouped(scores, lambda score: score.method).values()]
 
 
-def by_depth(scores: Sequence[Score]) -> dict[str, list[Score]]:
-    """For each method, the chosen settings' score at each depth, shallowest first."""
+def ranking(scores: Sequence[MeanScore]) -> list[MeanScore]:
+    """Each method at its best on validation, ranked by the reported score. Methods without a score are left out."""
+    scored = [score for score in best_per_method(scores) if score.values()]
+    return sorted(scored, key=lambda score: -score.metric.sign * score.mean())
+
+
+def by_depth(scores: Sequence[MeanScore]) -> dict[str, list[MeanScore]]:
+    """For each method and each depth, shallowest first, the score of the settings that are best on validation."""
     return {
-        method: [chosen(variants) for _, variants in sorted(grouped(of_method, lambda score: score.depth).items())]
+        method: [
+            best_on_validation(variants)
+            for _, variants in sorted(grouped(of_method, lambda score: score.depth).items())
+        ]
         for method, of_method in grouped(scores, lambda score: score.method).items()
     }
 
 
 def p_value(a: Sequence[float], b: Sequence[float]) -> float | None:
-    """Of Welch's two-sided t-test that the means are equal. None unless each side has two values or more."""
+    """The p-value of Welch's two-sided t-test. None unless each side has two values or more."""
     if min(len(a), len(b)) < 2:
         return None
-    gap = abs(statistics.mean(a) - statistics.mean(b))
-    noise_a, noise_b = statistics.variance(a) / len(a), statistics.variance(b) / len(b)
-    if not (noise := noise_a + noise_b):
-        return float(gap == 0)
-    freedom = 1 / ((noise_a / noise) ** 2 / (len(a) - 1) + (noise_b / noise) ** 2 / (len(b) - 1))
-    return float(2 * stdtr(freedom, -gap / math.sqrt(noise)))
+    mean_a, mean_b, std_a, std_b = statistics.mean(a), statistics.mean(b), statistics.stdev(a), statistics.stdev(b)
+    if std_a == std_b == 0:  # SciPy would divide by zero.
+        return 1.0 if mean_a == mean_b else 0.0
+    return float(ttest_ind_from_stats(mean_a, std_a, len(a), mean_b, std_b, len(b), equal_var=False).pvalue)
 
 
-def within_noise(a: Score, b: Score) -> bool | None:
+def within_noise(a: MeanScore, b: MeanScore) -> bool | None:
     """Whether the seeds alone could explain the difference. None if there are too few to tell."""
     p = p_value(a.values(), b.values())
     return None if p is None else p >= SIGNIFICANCE
@@ -154,7 +159,7 @@ def value_of(run: Run, part: str) -> float | None:
 
 
 def settings_of(run: Run) -> dict[str, str]:
-    """As text, without the seeds and whatever else the run has a field for."""
+    """The run's settings as text, without the seeds and without those that are also fields of `Run`."""
     own = {name: value for name, value in run.settings.items() if name not in _RUN_FIELDS and not name.endswith("seed")}
     return {name: _setting_text(value) for name, value in own.items()}
 
@@ -169,7 +174,9 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 def _setting_text(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.12g}"
-    return value if isinstance(value, str) else "none" if value is None else to_json(value)
+    if value is None:
+        return "none"
+    return value if isinstance(value, str) else to_json(value)
 
 
 def _reported_part(runs: Sequence[Run]) -> str:
@@ -178,7 +185,7 @@ def _reported_part(runs: Sequence[Run]) -> str:
 
 
 def _variants(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """Split one method's runs by the settings that differ at some one depth. Others follow from the depth."""
+    """Split one method's runs by the settings that differ between runs of the same depth."""
     varied: set[str] = set()
     for at_depth in grouped(runs, lambda run: run.depth).values():
         first, *others = (settings_of(run).items() for run in at_depth)

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from unsmooth.records import Run
 from unsmooth.report import charts
 from unsmooth.report.figure import Figure, panel, shortened
+from unsmooth.report.mean_scores import Condition, best_on_validation, grouped, scores_by_condition
 from unsmooth.report.palette import GREY, Style, class_style
-from unsmooth.report.scores import Condition, chosen, gather, grouped
-from unsmooth.report.table import Entry, Table
+from unsmooth.report.report_table import Entry, ReportTable
 from unsmooth.report.wording import listed, number
 
 Rows = Sequence[Mapping[str, Any]]
@@ -30,21 +30,21 @@ MEASURES = {
     "gradient_norm": ("Gradient norm", "is how strongly training moves the layer"),
     "linear_probe": ("Linear probe", "is the validation score of a linear model on the layer's state"),
 }
-_MOST_LAYERS_SHOWN = 6
-_MOST_CLASSES_NAMED = 45
+_MAX_LAYERS_SHOWN = 6
+_MAX_CLASSES_NAMED = 45
 
 
 def side_by_side(runs: Sequence[Run], detail: str) -> dict[Condition, list[Run]]:
     """One run per method that has this detail, at or nearest to the greatest depth where most methods have it."""
     picked: dict[Condition, list[Run]] = {}
-    for condition, scores in gather([run for run in runs if run.details.get(detail)]).items():
+    for condition, scores in scores_by_condition([run for run in runs if run.details.get(detail)]).items():
         at_depth = grouped(scores, lambda score: score.depth).values()
-        fullest = max(at_depth, key=lambda alike: (len({score.method for score in alike}), alike[0].depth))
+        most_methods = max(at_depth, key=lambda alike: (len({score.method for score in alike}), alike[0].depth))
         picked[condition] = []
         for own in grouped(scores, lambda score: score.method).values():
-            _, depth = min((abs(score.depth - fullest[0].depth), score.depth) for score in own)
+            _, depth = min((abs(score.depth - most_methods[0].depth), score.depth) for score in own)
             variants = [score for score in own if score.depth == depth]
-            picked[condition].append(min(chosen(variants).runs, key=lambda run: run.seed))
+            picked[condition].append(min(best_on_validation(variants).runs, key=lambda run: run.seed))
     return picked
 
 
@@ -79,9 +79,9 @@ def measures_by_layer(rows: Rows, style: Style) -> Figure:
     )
 
 
-def layer_table(rows: Rows) -> Table:
+def layer_table(rows: Rows) -> ReportTable:
     measures = _measured(rows)
-    return Table(
+    return ReportTable(
         name="layers",
         title="Measures of each layer",
         caption="A dash marks a measure that was not taken, or is undefined at that layer.",
@@ -96,19 +96,19 @@ def layer_table(rows: Rows) -> Table:
 def tsne_maps(runs: Sequence[Run]) -> Figure:
     """A row of maps for each run, if they have the same number of layers, and a column for each layer."""
     runs = [run for run in runs if (run.details.get("tsne") or {}).get("layers")]
-    conditions = gather(runs)
+    conditions = scores_by_condition(runs)
     variants = {id(run): score.variant for scores in conditions.values() for score in scores for run in score.runs}
     classes = list(dict.fromkeys(str(name) for run in runs for name in run.details["tsne"].get("classes") or []))
     styles = {name: class_style(index) for index, name in enumerate(classes)}
-    shown = [_spaced(sorted(run.details["tsne"]["layers"], key=int)) for run in runs]
+    shown = [_evenly_spaced(sorted(run.details["tsne"]["layers"], key=int)) for run in runs]
     widest = max(map(len, shown), default=1)
     columns = widest if widest > 1 else min(len(runs), 4)
     side = min(126, 540 // max(columns, 1) - 8)
     panels = []
     for run, layers in zip(runs, shown, strict=True):
-        where = [Condition.of(run).name(conditions)] * (len(conditions) > 1)
+        where = Condition.of(run).name(conditions) if len(conditions) > 1 else ""
         for layer in layers:
-            below = list(filter(None, [f"layer {layer} of {run.depth}", variants[id(run)], *where]))
+            below = list(filter(None, [f"layer {layer} of {run.depth}", variants[id(run)], where]))
             draw = partial(_draw_map, run.details["tsne"], layer, styles, below, side)
             panels.append(panel(draw, run.method, size=(side, side), left=4, right=4, bottom=8 + 11 * len(below)))
     return Figure(
@@ -120,7 +120,7 @@ def tsne_maps(runs: Sequence[Run]) -> Figure:
         + ("classes" if classes else "values, from dark (low) to light (high)")
         + ", and grey is an unknown label.",
         panels=panels,
-        legend=styles if len(styles) <= _MOST_CLASSES_NAMED else {},
+        legend=styles if len(styles) <= _MAX_CLASSES_NAMED else {},
         columns=columns,
     )
 
@@ -133,8 +133,8 @@ def _explained(measures: Sequence[str]) -> str:
     return " ".join(f"{' '.join(MEASURES[measure])}." for measure in measures)
 
 
-def _spaced(layers: list[str]) -> list[str]:
-    places = np.linspace(0, len(layers) - 1, min(len(layers), _MOST_LAYERS_SHOWN))
+def _evenly_spaced(layers: list[str]) -> list[str]:
+    places = np.linspace(0, len(layers) - 1, min(len(layers), _MAX_LAYERS_SHOWN))
     return [layers[round(place)] for place in places]
 
 

@@ -1,12 +1,11 @@
-"""One table, for the terminal, a spreadsheet, a paper and the page."""
+"""A table of the report, which can be written as HTML, CSV, LaTeX or text for the terminal."""
 
-import csv
-import io
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import pandas as pd
 import rich.box
 import rich.table
 from rich.cells import cell_len
@@ -17,7 +16,8 @@ from unsmooth.cells import inert
 from unsmooth.report.templating import render
 from unsmooth.report.wording import printable
 
-_MOST_COLUMNS = 7
+_MAX_COLUMNS = 7
+# pandas cannot write our LaTeX: it has no headings over groups of rows, and leaves [, *, <, > and | unescaped.
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[]*"}  # After \\ or a rule, these would start an argument.
@@ -28,6 +28,8 @@ _LATEX = str.maketrans(
 
 @dataclass(frozen=True)
 class Entry:
+    """One cell of a table."""
+
     text: str
     mark: Literal["", "best", "second"] = ""
     note: str = ""
@@ -37,7 +39,7 @@ class Entry:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table:
+class ReportTable:
     """Rows in groups, each under a heading, which may be empty.
 
     Attributes:
@@ -56,19 +58,12 @@ class Table:
     records: Sequence[dict[str, Any]]
     long: bool = False
 
-    def rich(self) -> RenderableType:
-        return self
-
     def html(self) -> str:
         return render("table.html", tables=[self] if self.long else self._blocks())
 
     def csv(self) -> str:
-        stream = io.StringIO()
-        writer = csv.DictWriter(stream, list({name: None for record in self.records for name in record}))
-        writer.writeheader()
-        for record in self.records:
-            writer.writerow({name: inert(cell) if isinstance(cell, str) else cell for name, cell in record.items()})
-        return stream.getvalue()
+        rows = [{name: inert(v) if isinstance(v, str) else v for name, v in record.items()} for record in self.records]
+        return pd.DataFrame(rows, dtype=object).to_csv(index=False, lineterminator="\r\n")
 
     def latex(self) -> str:
         """A `table` environment that needs the booktabs package."""
@@ -83,7 +78,7 @@ class Table:
             if heading:
                 yield Text(printable(heading), "italic")
             cells = [[_rich_entry(entry, side) for entry, side in zip(row, self.align, strict=True)] for row in rows]
-            for columns in self._fitted(cells, options.max_width):
+            for columns in self._column_groups(cells, options.max_width):
                 block = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
                 for i in columns:
                     justify: Literal["left", "right"] = "left" if self.align[i] == "l" else "right"
@@ -93,13 +88,13 @@ class Table:
                 yield block
                 yield Text()
 
-    def _blocks(self) -> list["Table"]:
-        """Even slices that are narrow enough for a page, each led by the first column."""
+    def _blocks(self) -> list["ReportTable"]:
+        """Split a wide table evenly into tables that fit a page. Each repeats the first column."""
         others = range(1, len(self.header))
-        size = math.ceil(len(others) / math.ceil(len(others) / _MOST_COLUMNS)) if others else 1
-        return [self._only([0, *others[i : i + size]]) for i in range(0, len(others) or 1, size)]
+        size = math.ceil(len(others) / math.ceil(len(others) / _MAX_COLUMNS)) if others else 1
+        return [self._with_columns([0, *others[i : i + size]]) for i in range(0, len(others) or 1, size)]
 
-    def _only(self, columns: Sequence[int]) -> "Table":
+    def _with_columns(self, columns: Sequence[int]) -> "ReportTable":
         return replace(
             self,
             header=[self.header[i] for i in columns],
@@ -116,14 +111,14 @@ class Table:
             body += [" & ".join(map(_latex_entry, row)) + r" \\" for row in rows]
         return "\n".join([rf"\begin{{tabular}}{{{self.align}}}", r"\toprule", *body, r"\bottomrule", r"\end{tabular}"])
 
-    def _fitted(self, cells: Sequence[Sequence[Text]], room: int) -> list[list[int]]:
-        """Runs of columns that fit, each led by the first column."""
+    def _column_groups(self, cells: Sequence[Sequence[Text]], max_width: int) -> list[list[int]]:
+        """Split the columns into groups that fit the terminal. Each repeats the first column."""
         columns = zip(self.header, *cells, strict=True)
         widths = [max(map(cell_len, "\n".join(map(str, column)).split("\n"))) for column in columns]
-        widths[0] = min(widths[0], room // 3)
+        widths[0] = min(widths[0], max_width // 3)
         blocks = [[0]]
         for i in range(1, len(widths)):
-            if len(blocks[-1]) > 1 and sum(widths[j] + 3 for j in blocks[-1]) + widths[i] > room:
+            if len(blocks[-1]) > 1 and sum(widths[j] + 3 for j in blocks[-1]) + widths[i] > max_width:
                 blocks.append([0])
             blocks[-1].append(i)
         return blocks
@@ -131,8 +126,10 @@ class Table:
 
 def _rich_entry(entry: Entry, side: str) -> Text:
     """A number's note goes below it, so that the digits of a column stay aligned."""
-    text = printable(entry.text) + "\n" + printable(entry.note) if side == "r" and entry.text and entry.note else entry
-    return Text.assemble((str(text), {"best": "bold", "second": "underline"}.get(entry.mark, "")))
+    text = str(entry)
+    if side == "r" and entry.text and entry.note:
+        text = f"{printable(entry.text)}\n{printable(entry.note)}"
+    return Text.assemble((text, {"best": "bold", "second": "underline"}.get(entry.mark, "")))
 
 
 def _latex_entry(entry: Entry) -> str:

@@ -6,7 +6,7 @@ import pytest
 from rich.console import Console
 from scipy import stats
 
-from unsmooth.report.tables import best_table, score_table
+from unsmooth.report.sweep_tables import best_table, score_table
 from unsmooth.report.wording import Metric
 
 TESTS = {"plain": [0.60, 0.61, 0.62], "dsgnn": [0.80, 0.82, 0.84], "tgcl": [0.78, 0.81, 0.83]}
@@ -22,7 +22,7 @@ def csv_rows(table):
 
 def printed(table, width=80):
     console = Console(file=io.StringIO(), width=width)
-    console.print(table.rich())
+    console.print(table)
     return console.file.getvalue()
 
 

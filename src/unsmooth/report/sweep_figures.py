@@ -1,4 +1,4 @@
-"""The figures of a sweep. Each has no panels where the runs do not vary in what it shows."""
+"""The figures of a sweep. A figure has no panels if the runs do not vary along its axis."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -10,22 +10,30 @@ from matplotlib.axes import Axes
 from unsmooth.records import Run
 from unsmooth.report import charts
 from unsmooth.report.figure import Figure, Panel, panel
+from unsmooth.report.mean_scores import (
+    Condition,
+    MeanScore,
+    best_on_validation,
+    best_per_method,
+    by_depth,
+    grouped,
+    ranking,
+)
 from unsmooth.report.palette import Style
-from unsmooth.report.scores import Condition, Score, by_depth, chosen, grouped, ranking
 from unsmooth.report.wording import counted
 
-Gathered = Mapping[Condition, Sequence[Score]]
+Gathered = Mapping[Condition, Sequence[MeanScore]]
 Styles = Mapping[str, Style]
-Lines = Mapping[str, Sequence[Score]]
+Lines = Mapping[str, Sequence[MeanScore]]
 
-_ALONE = (300, 180)
-_BESIDE_OTHERS = (216, 140)
+_SINGLE_PANEL_SIZE = (300, 180)
+_PANEL_SIZE = (216, 140)
 
 
 def score_by_depth(gathered: Gathered, styles: Styles) -> Figure:
     shown = [(c.name(gathered), scores) for c, scores in gathered.items() if _depths_scored(scores) > 1]
 
-    def draw(scores: Sequence[Score], axes: Axes) -> None:
+    def draw(scores: Sequence[MeanScore], axes: Axes) -> None:
         _score_lines(axes, by_depth(scores), styles, lambda score: score.depth)
         charts.depth_axis(axes, "Depth (message-passing steps)", (score.depth for score in scores))
 
@@ -34,20 +42,19 @@ def score_by_depth(gathered: Gathered, styles: Styles) -> Figure:
 
 
 def score_by_method(gathered: Gathered, styles: Styles) -> Figure:
-    """What stands in for score against depth where there is only one depth."""
+    """This replaces score against depth for a condition with only one depth."""
     flat = [scores for scores in gathered.values() if _depths_scored(scores) == 1]
     shown = [ranked for scores in flat if len(ranked := ranking(scores)) > 1]
 
-    def draw(ranked: Sequence[Score], axes: Axes) -> None:
+    def draw(ranked: Sequence[MeanScore], axes: Axes) -> None:
         for row, score in enumerate(ranked):
             (mean,), (spread,) = _means_and_spreads([score])
-            axes.errorbar(mean, row, xerr=spread, elinewidth=1, markersize=6, **charts.look(styles[score.method]))
-        charts.name_axis(axes, [score.method for score in ranked])
-        charts.linear_ticks(axes.xaxis)
-        axes.set_xlabel(ranked[0].metric.label(ranked[0].part))
-        axes.grid(axis="x")
+            axes.errorbar(
+                mean, row, xerr=spread, elinewidth=1, markersize=6, **charts.plot_options(styles[score.method])
+            )
+        charts.dot_plot_axes(axes, [score.method for score in ranked], ranked[0].metric.label(ranked[0].part))
 
-    def framed(ranked: Sequence[Score]) -> Panel:
+    def ranking_panel(ranked: Sequence[MeanScore]) -> Panel:
         left = max(48, charts.name_margin(score.method for score in ranked))
         title = f"{ranked[0].condition.name(gathered)}, depth {ranked[0].depth}"
         return panel(partial(draw, ranked), title, size=(264 - left, 12 + 15 * len(ranked)), left=left)
@@ -56,22 +63,24 @@ def score_by_method(gathered: Gathered, styles: Styles) -> Figure:
         name="score-by-method",
         title="Score by method",
         caption="The best method is at the top. " + _how_to_read([score for ranked in shown for score in ranked]),
-        panels=[framed(ranked) for ranked in shown],
+        panels=[ranking_panel(ranked) for ranked in shown],
     )
 
 
 def score_by_backbone(gathered: Gathered, styles: Styles) -> Figure:
-    families = grouped(_choices(gathered), lambda score: score.condition._replace(backbone=""))
+    families = grouped(_best_scores(gathered), lambda score: score.condition._replace(backbone=""))
     shown = [scores for scores in families.values() if len({score.condition for score in scores}) > 1]
 
-    def draw(scores: Sequence[Score], axes: Axes) -> None:
+    def draw(scores: Sequence[MeanScore], axes: Axes) -> None:
         backbones = list(dict.fromkeys(score.condition.backbone for score in scores))
         methods = list(dict.fromkeys(score.method for score in scores))
         for score in scores:
             shift = (methods.index(score.method) - (len(methods) - 1) / 2) * min(0.15, 0.75 / len(methods))
             (mean,), (spread,) = _means_and_spreads([score])
             place = backbones.index(score.condition.backbone) + shift
-            axes.errorbar(place, mean, spread, elinewidth=1, markersize=5.5, **charts.look(styles[score.method]))
+            axes.errorbar(
+                place, mean, spread, elinewidth=1, markersize=5.5, **charts.plot_options(styles[score.method])
+            )
         axes.set_xticks(range(len(backbones)), [backbone.upper() for backbone in backbones])
         axes.set(xlim=(-0.5, len(backbones) - 0.5), xlabel="Backbone")
 
@@ -85,15 +94,15 @@ def score_by_backbone(gathered: Gathered, styles: Styles) -> Figure:
 
 def score_by_missing(gathered: Gathered, styles: Styles) -> Figure:
     shown = []
-    for family in grouped(_choices(gathered), lambda score: score.condition._replace(missing=None)).values():
-        for mode in dict.fromkeys(_mode(score) for score in family if _mode(score)):
-            scores = sorted((score for score in family if _mode(score) in (mode, "")), key=_percent_missing)
+    for family in grouped(_best_scores(gathered), lambda score: score.condition._replace(missing=None)).values():
+        for mode in dict.fromkeys(_missing_mode(score) for score in family if _missing_mode(score)):
+            scores = sorted((score for score in family if _missing_mode(score) in (mode, "")), key=_percent_missing)
             if _percent_missing(scores[0]) < _percent_missing(scores[-1]):
                 shown.append((scores[0].condition.name(gathered, without="missing"), scores))
 
-    def draw(scores: Sequence[Score], axes: Axes) -> None:
+    def draw(scores: Sequence[MeanScore], axes: Axes) -> None:
         _score_lines(axes, grouped(scores, lambda score: score.method), styles, _percent_missing)
-        mode = _mode(scores[-1])
+        mode = _missing_mode(scores[-1])
         axes.set_xlabel(f"Missing {mode if mode in ('rows', 'cells') else f'{mode} rows'} (%)")
         charts.linear_ticks(axes.xaxis)
 
@@ -110,6 +119,7 @@ def time_by_depth(gathered: Gathered, styles: Styles) -> Figure:
     families = grouped(timed, lambda run: (Condition.of(run), run.kernels))
     shown = {key: runs for key, runs in families.items() if len({run.depth for run in runs}) > 1}
     mixed = len({kernels for _, kernels in shown}) > 1
+    titles = [f"{c.name(gathered)}, {kernels} kernels" if mixed else c.name(gathered) for c, kernels in shown]
 
     def draw(family: Sequence[Run], axes: Axes) -> None:
         for method, runs in grouped(family, lambda run: run.method).items():
@@ -125,7 +135,7 @@ def time_by_depth(gathered: Gathered, styles: Styles) -> Figure:
         title="Time against depth",
         caption="One epoch is a training pass and an evaluation; points are medians over the seeds. Both axes are "
         "linear, so a straight line means that every further layer costs the same.",
-        panels=_panels([(c.name(gathered) + f", {k} kernels" * mixed, partial(draw, shown[c, k])) for c, k in shown]),
+        panels=_panels([(title, partial(draw, runs)) for title, runs in zip(titles, shown.values(), strict=True)]),
         legend={run.method: styles[run.method] for runs in shown.values() for run in runs},
     )
 
@@ -134,13 +144,13 @@ def _comparison(
     name: str,
     title: str,
     caption: str,
-    shown: Sequence[tuple[str, Sequence[Score]]],
-    draw: Callable[[Sequence[Score], Axes], None],
+    shown: Sequence[tuple[str, Sequence[MeanScore]]],
+    draw: Callable[[Sequence[MeanScore], Axes], None],
     styles: Styles,
 ) -> Figure:
     """A panel for each titled group of scores. `draw` makes the marks and the horizontal axis."""
 
-    def draw_panel(scores: Sequence[Score], axes: Axes) -> None:
+    def draw_panel(scores: Sequence[MeanScore], axes: Axes) -> None:
         draw(scores, axes)
         _score_axis(axes, _on_same_data(scores[0], (group for _, group in shown)))
 
@@ -156,48 +166,49 @@ def _comparison(
 
 
 def _panels(drawings: Sequence[tuple[str, Callable[[Axes], None]]]) -> list[Panel]:
-    return [panel(draw, title, size=_ALONE if len(drawings) == 1 else _BESIDE_OTHERS) for title, draw in drawings]
+    return [
+        panel(draw, title, size=_SINGLE_PANEL_SIZE if len(drawings) == 1 else _PANEL_SIZE) for title, draw in drawings
+    ]
 
 
-def _choices(gathered: Gathered) -> list[Score]:
-    """Each method's chosen score under each condition, where it has one."""
-    choices = (chosen(of) for scores in gathered.values() for of in grouped(scores, lambda s: s.method).values())
-    return [score for score in choices if score.values()]
+def _best_scores(gathered: Gathered) -> list[MeanScore]:
+    """Each method's best score on validation under each condition, where it has one."""
+    return [score for scores in gathered.values() for score in best_per_method(scores) if score.values()]
 
 
-def _depths_scored(scores: Sequence[Score]) -> int:
+def _depths_scored(scores: Sequence[MeanScore]) -> int:
     return len({score.depth for score in scores if score.values()})
 
 
-def _mode(score: Score) -> str:
+def _missing_mode(score: MeanScore) -> str:
     return (score.condition.missing or "").partition(":")[0]
 
 
-def _percent_missing(score: Score) -> float:
+def _percent_missing(score: MeanScore) -> float:
     return 100 * float((score.condition.missing or ":0").partition(":")[2])
 
 
-def _means_and_spreads(scores: Sequence[Score]) -> np.ndarray:
+def _means_and_spreads(scores: Sequence[MeanScore]) -> np.ndarray:
     """[2, scores] in the units that are shown. A score without values has a mean of NaN."""
     pairs = [(score.mean() if score.values() else np.nan, score.spread() or 0) for score in scores]
     return scores[0].metric.factor * np.array(pairs).T
 
 
-def _score_lines(axes: Axes, lines: Lines, styles: Styles, place: Callable[[Score], float]) -> None:
+def _score_lines(axes: Axes, lines: Lines, styles: Styles, place: Callable[[MeanScore], float]) -> None:
     for method, scores in lines.items():
         means, spreads = _means_and_spreads(scores)
         charts.line(axes, [place(score) for score in scores], means, styles[method], spreads)
     axes.dataLim.update_from_data_x([place(score) for scores in lines.values() for score in scores], ignore=False)
 
 
-def _on_same_data(score: Score, panels: Iterable[Sequence[Score]]) -> list[Score]:
+def _on_same_data(score: MeanScore, panels: Iterable[Sequence[MeanScore]]) -> list[MeanScore]:
     """The scores of every panel that should share a vertical range with this one's."""
     same = (scores for scores in panels if len({(s.condition.data, s.metric, s.part) for s in (score, scores[0])}) == 1)
     at = grouped((s for scores in same for s in scores if s.values()), lambda s: (s.condition, s.method, s.depth))
-    return [chosen(variants) for variants in at.values()]
+    return [best_on_validation(variants) for variants in at.values()]
 
 
-def _score_axis(axes: Axes, scores: Sequence[Score]) -> None:
+def _score_axis(axes: Axes, scores: Sequence[MeanScore]) -> None:
     means, spreads = _means_and_spreads(scores)
     metric = scores[0].metric
     charts.value_axis(axes, metric.label(scores[0].part), means if metric.sign < 0 else (), log_from=30)
@@ -205,14 +216,13 @@ def _score_axis(axes: Axes, scores: Sequence[Score]) -> None:
     axes.autoscale_view()
 
 
-def _how_to_read(scores: Sequence[Score]) -> str:
+def _how_to_read(scores: Sequence[MeanScore]) -> str:
     lost = sum(run.status in ("diverged", "failed") for score in scores for run in score.runs)
-    repeated = any(len(score.values()) > 1 for score in scores)
-    sentences = [
-        "Points are means over the seeds, and bars reach one standard deviation to each side."
-        if repeated
-        else "Each point is from one seed.",
-        "Where settings were varied, each point has the best on validation." * any(score.variant for score in scores),
-        f"Left out: {counted(lost, 'run')} that diverged or failed." * bool(lost),
-    ]
-    return " ".join(filter(None, sentences))
+    text = "Each point is from one seed."
+    if any(len(score.values()) > 1 for score in scores):
+        text = "Points are means over the seeds, and bars reach one standard deviation to each side."
+    if any(score.variant for score in scores):
+        text += " Where settings were varied, each point has the best on validation."
+    if lost:
+        text += f" Left out: {counted(lost, 'run')} that diverged or failed."
+    return text
