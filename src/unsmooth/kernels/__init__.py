@@ -1,1 +1,1 @@
-"""Numba kernels behind autograd, each beside its plain PyTorch twin."""
+"""Numba kernels with autograd. Each has a twin, named `*_reference`, that computes the same in plain PyTorch."""

@@ -1,4 +1,4 @@
-"""Bias, activation and dropout in one pass. The other kernels end in the same bias and activation."""
+"""Bias, activation and dropout in one pass. The other kernels reuse this bias and activation."""
 
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ from unsmooth.kernels.simd import (
     HASH_ROUNDS,
     HASH_START,
     STRIP,
+    dropout_factor,
     expm1,
     full,
     if_positive,
@@ -19,7 +20,6 @@ from unsmooth.kernels.simd import (
     maximum,
     ramp,
     store,
-    survival,
 )
 
 Activation = Literal["none", "relu", "elu"]
@@ -40,7 +40,7 @@ def activate(x: Tensor, bias: Tensor | None = None, activation: Activation = "no
 def activate_reference(
     x: Tensor, bias: Tensor | None = None, activation: Activation = "none", dropout: float = 0.0
 ) -> Tensor:
-    """The twin. On the CPU it draws the kernel's mask, and elsewhere the device's own, which is faster there."""
+    """On the CPU this draws the same mask as the kernel. Other devices use their own dropout, which is faster."""
     x = x if bias is None else x + bias
     x = x if activation == "none" else getattr(functional, activation)(x)
     if not dropout or not x.is_cpu or torch.compiler.is_compiling():
@@ -71,7 +71,7 @@ def activation_forward(x: Tensor, bias: Tensor | None, code: int, key: int, rate
 def activation_backward(
     grad: Tensor, out: Tensor | None, code: int, has_bias: bool, key: int = 0, rate: float = 0.0
 ) -> tuple[Tensor, Tensor | None]:
-    """The gradients before the activation, and of the bias. The slope is read off `out`, which `none` does not need."""
+    """The gradients of the activation's input and of the bias. An activation's slope is computed from `out`."""
     if code == NONE and not has_bias and not rate:
         return grad, None
     parts = parts_for(len(grad))
@@ -114,7 +114,7 @@ def activate_rows(
         for row in range(rows):
             value = activated(load(x, row, column, STRIP) + shift, code)
             if rate:
-                value *= survival(key, rate, (first_row + row) * width + column, ramp())
+                value *= dropout_factor(key, rate, (first_row + row) * width + column, ramp())
             store(out, row, column, value)
 
 
@@ -147,7 +147,7 @@ def _activate_backward(
                     y = load(out, row, column, STRIP)
                     value *= if_positive(y, 1.0, y * (1 - rate) + 1.0 if code == ELU else full(0, STRIP))
                 if rate:
-                    value *= survival(key, rate, row * width + column, ramp())
+                    value *= dropout_factor(key, rate, row * width + column, ramp())
                 store(inner, row, column, value)
                 column_sum += value
             store(sums, part, column, column_sum)

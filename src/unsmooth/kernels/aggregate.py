@@ -17,7 +17,7 @@ from unsmooth.kernels.activation import (
     bias_row,
 )
 from unsmooth.kernels.launch import Kernel, Operation, array, empty, fused, inline
-from unsmooth.kernels.simd import STRIP, full, load, prefetch, ramp, store, survival, total
+from unsmooth.kernels.simd import STRIP, dropout_factor, full, load, prefetch, ramp, store, total
 
 _IN_ORDER = np.zeros(0, np.int32)
 _NARROW = 8
@@ -70,7 +70,7 @@ class _Aggregate(Operation):
         (values, x, out), (pattern, code, has_bias) = ctx.saved_tensors, ctx.settings
         grad, grad_bias = activation_backward(grad, out, code, has_bias)
         grad_values = _dots(pattern, grad, x) if ctx.needs_input_grad[1] else None
-        grad_x = multiply(pattern, values, grad, flip=True) if ctx.needs_input_grad[2] else None
+        grad_x = multiply(pattern, values, grad, transpose=True) if ctx.needs_input_grad[2] else None
         return None, grad_values, grad_x, grad_bias, None
 
 
@@ -84,7 +84,7 @@ class _EdgeDot(Operation):
     @staticmethod
     def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         a, b = ctx.saved_tensors
-        return None, multiply(ctx.pattern, grad, b), multiply(ctx.pattern, grad, a, flip=True)
+        return None, multiply(ctx.pattern, grad, b), multiply(ctx.pattern, grad, a, transpose=True)
 
 
 def multiply(
@@ -93,13 +93,13 @@ def multiply(
     x: Tensor,
     addend: Tensor | None = None,
     code: int = NONE,
-    flip: bool = False,
+    transpose: bool = False,
     scales: tuple[float, float] = (1.0, 1.0),
     key: int = 0,
     rate: float = 0.0,
 ) -> Tensor:
     """dropout(activation(a · matrix @ x + b · addend)) for the scales (a, b). The addend may be one row."""
-    pattern, order = pattern.transposed if flip else (pattern, _IN_ORDER)
+    pattern, order = pattern.transposed if transpose else (pattern, _IN_ORDER)
     rows, width = pattern.shape[0], x.shape[1]
     out, matrix = empty(rows, width), (pattern.indptr, pattern.indices, order, array(values))
     added = array(addend) if addend is not None and addend.ndim == 2 else bias_row(addend)
@@ -114,8 +114,8 @@ def _dots(pattern: Pattern, a: Tensor, b: Tensor) -> Tensor:
 
 
 @inline
-def ahead(indices: np.ndarray, edge: int) -> int:
-    """The node of an edge that is due soon. No processor guesses a gather, so its row is worth a prefetch."""
+def upcoming_node(indices: np.ndarray, edge: int) -> int:
+    """The node 12 edges further on. The processor cannot predict a gather, so the kernels prefetch its row."""
     return indices[np.uint64(np.minimum(np.int64(edge) + 12, len(indices) - 1))]
 
 
@@ -137,7 +137,7 @@ def _aggregate(
     out: np.ndarray,
 ) -> None:
     """The backward pass runs this over the transpose, whose entries find their values through `order`."""
-    if x.shape[1] <= _NARROW and code == NONE and not rate:  # Class scores, which a whole strip would mostly pad.
+    if x.shape[1] <= _NARROW and code == NONE and not rate:  # For class scores, a strip would be mostly padding.
         for row in range(start, stop):
             short_sum = full(0, _NARROW)
             for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
@@ -150,13 +150,13 @@ def _aggregate(
         for column in range(0, x.shape[1], STRIP):
             row_sum = full(0, STRIP)
             for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                prefetch(x, ahead(indices, edge), column, STRIP)
+                prefetch(x, upcoming_node(indices, edge), column, STRIP)
                 weight = values[np.uint64(order[edge]) if len(order) else edge]
                 row_sum += weight * load(x, indices[edge], column, STRIP)
             added = load(addend, min(row, len(addend) - 1), column, STRIP)
             result = activated(row_sum * product_weight + added * addend_weight, code)
             if rate:
-                result *= survival(key, rate, row * x.shape[1] + column, ramp())
+                result *= dropout_factor(key, rate, row * x.shape[1] + column, ramp())
             store(out, row, column, result)
 
 

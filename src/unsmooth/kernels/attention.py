@@ -4,7 +4,7 @@
     out_i = activation(Σ_j dropout(α_ij) z_j + bias), head by head
 
 Nothing is stored per edge: the backward pass recomputes α from each row's maximum and denominator. The kernels
-know only groups of eight channels, one group to a lane. A wider head is several groups that share their scores.
+work on groups of eight channels, one group to a lane. A wider head is several groups that share their scores.
 """
 
 from functools import cache
@@ -26,11 +26,12 @@ from unsmooth.kernels.activation import (
     bias_row,
     draw_key,
 )
-from unsmooth.kernels.aggregate import ahead, check_rows
+from unsmooth.kernels.aggregate import check_rows, upcoming_node
 from unsmooth.kernels.launch import Kernel, Operation, array, empty, fused, inline, parts_for, scratch
 from unsmooth.kernels.simd import (
     GROUP,
     STRIP,
+    dropout_factor,
     exp,
     fold,
     full,
@@ -40,10 +41,9 @@ from unsmooth.kernels.simd import (
     prefetch,
     spread,
     store,
-    survival,
 )
 
-_TINY = 1e-30  # The least denominator, for a row without edges.
+_TINY = 1e-30  # The lower bound of the denominator, for a row without edges.
 
 
 def attend(
@@ -62,9 +62,9 @@ def attend(
     check_rows(z, matrix.shape[0])
     if not fused(z, attention, bias, matrix.values) or matrix.values.requires_grad:
         return attend_reference(matrix, z, attention, bias, activation, dropout, slope)
-    if spare := -channels % GROUP:
-        padded = functional.pad(z.unflatten(1, (heads, channels)), (0, spare)).flatten(1)
-        out = attend(matrix, padded, functional.pad(attention, (0, spare)), dropout=dropout, slope=slope)
+    if padding := -channels % GROUP:
+        padded = functional.pad(z.unflatten(1, (heads, channels)), (0, padding)).flatten(1)
+        out = attend(matrix, padded, functional.pad(attention, (0, padding)), dropout=dropout, slope=slope)
         return activate(out.unflatten(1, (heads, -1))[..., :channels].flatten(1), bias, activation)
     return _Attend.run(z, attention, bias, matrix, CODES[activation], draw_key(dropout), float(dropout), float(slope))
 
@@ -123,13 +123,13 @@ class _Attend(Operation):
     def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (z, attention, scores, out), (pattern, shared, code, has_bias) = ctx.saved_tensors, ctx.settings
         grad, grad_bias = activation_backward(grad, out, code, has_bias)
-        (rows, width), (flipped, order) = z.shape, pattern.transposed
+        (rows, width), (transposed, order) = z.shape, pattern.transposed
         parts, work = parts_for(rows), len(order) * width
         grad_z, sums = empty(rows, width), empty(parts, 2, width)
         arrays = array(z), scores.numpy(), array(grad), scratch(3, rows, width // GROUP)
         _targets_backward(rows, work, pattern.indptr, pattern.indices, *shared, *arrays)
         results = array(attention).reshape(2, width), grad_z.numpy(), sums.numpy()
-        _sources_backward(parts, work, flipped.indptr, flipped.indices, order, *shared, *arrays, *results)
+        _sources_backward(parts, work, transposed.indptr, transposed.indices, order, *shared, *arrays, *results)
         return grad_z, sums.sum(0).view_as(attention), grad_bias, None, None, None, None, None
 
 
@@ -190,12 +190,12 @@ def _attend(
                 top = maximum(top, if_positive(logit, logit, logit * slope))
             denominator, row_sum = full(0, GROUP), full(0, STRIP)
             for edge in edges:
-                prefetch(z, ahead(indices, edge), column, STRIP)
+                prefetch(z, upcoming_node(indices, edge), column, STRIP)
                 logit = load(as_source, indices[edge], group, GROUP) + own
                 share = exp(if_positive(logit, logit, logit * slope) - top) * weights[edge]
                 denominator += share
                 if rate:
-                    share *= survival(key, rate, np.int64(edge) * heads, head)
+                    share *= dropout_factor(key, rate, np.int64(edge) * heads, head)
                 row_sum += spread(share) * load(z, indices[edge], column, STRIP)
             inverse = 1.0 / maximum(denominator, _TINY)
             store(tops, row, group, top)
@@ -231,14 +231,14 @@ def _targets_backward(
             incoming, inverse = load(grad, row, column, STRIP), load(inverses, row, group, GROUP)
             mean = sloped_mean = sloped = full(0, GROUP)
             for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                prefetch(z, ahead(indices, edge), column, STRIP)
-                prefetch(as_source, ahead(indices, edge), group, GROUP)
+                prefetch(z, upcoming_node(indices, edge), column, STRIP)
+                prefetch(as_source, upcoming_node(indices, edge), group, GROUP)
                 logit = load(as_source, indices[edge], group, GROUP) + own
                 leak = if_positive(logit, 1.0, slope)
                 alpha = exp(if_positive(logit, logit, logit * slope) - top) * (weights[edge] * inverse)
                 grad_alpha = fold(incoming * load(z, indices[edge], column, STRIP))
                 if rate:
-                    grad_alpha *= survival(key, rate, np.int64(edge) * heads, head)
+                    grad_alpha *= dropout_factor(key, rate, np.int64(edge) * heads, head)
                 mean += alpha * grad_alpha
                 sloped_mean += alpha * leak * grad_alpha
                 sloped += alpha * leak
@@ -279,17 +279,17 @@ def _sources_backward(
                 own, message = load(as_source, row, group, GROUP), load(z, row, column, STRIP)
                 grad_own, grad_message = full(0, GROUP), full(0, STRIP)
                 for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                    soon = ahead(indices, entry)
-                    prefetch(grad, soon, column, STRIP)
-                    prefetch(as_target, soon, group, GROUP)
-                    prefetch(tops, soon, group, GROUP)
-                    prefetch(inverses, soon, group, GROUP)
-                    prefetch(means, soon, group, GROUP)
+                    upcoming = upcoming_node(indices, entry)
+                    prefetch(grad, upcoming, column, STRIP)
+                    prefetch(as_target, upcoming, group, GROUP)
+                    prefetch(tops, upcoming, group, GROUP)
+                    prefetch(inverses, upcoming, group, GROUP)
+                    prefetch(means, upcoming, group, GROUP)
                     target, edge = indices[entry], np.uint32(order[entry])
                     logit, incoming = load(as_target, target, group, GROUP) + own, load(grad, target, column, STRIP)
                     alpha = exp(if_positive(logit, logit, logit * slope) - load(tops, target, group, GROUP))
                     alpha *= weights[edge] * load(inverses, target, group, GROUP)
-                    kept = alpha * survival(key, rate, edge * heads, head) if rate else alpha
+                    kept = alpha * dropout_factor(key, rate, edge * heads, head) if rate else alpha
                     grad_logit = kept * fold(incoming * message) - alpha * load(means, target, group, GROUP)
                     grad_own += if_positive(logit, grad_logit, grad_logit * slope)
                     grad_message += spread(kept) * incoming

@@ -91,7 +91,7 @@ def _layout(neighbours: Pattern, ptr: np.ndarray, topology: bool, chosen: np.nda
     column_of[chosen] = np.arange(len(chosen))
     rows = first, np.minimum(first + _ROWS, ptr[graph + 1])
     panels = np.stack([*rows, first if symmetric else column_ptr[graph], column_ptr[graph + 1]], 1).astype(np.int64)
-    scales = (topology / sizes[graph]).astype(np.float32)
+    scales = (1 / sizes[graph] if topology else np.zeros(len(graph))).astype(np.float32)
     degrees = neighbours.counts[chosen].astype(np.float32)[None]
     patterns = neighbours.indptr, neighbours.indices, reach.indptr, reach.indices
     return panels, scales, symmetric, degrees, column_of, *patterns
@@ -164,7 +164,8 @@ def _tiles(
     by_column: np.ndarray,
 ) -> None:
     buffer = np.zeros((_ROWS, _COLUMNS + 16), np.float32)  # The margin keeps its rows off one cache set.
-    marks = np.zeros((1, _COLUMNS), np.float32)  # Minus the common neighbours of a negative, or above 0 for any other.
+    # The mark of a negative is minus its count of common neighbours. An excluded column has a mark above 0.
+    marks = np.zeros((1, _COLUMNS), np.float32)
     excluded, backward = 1e30, grad.size > 0
     for part in range(first_part, last_part):
         sums = by_column[part]
@@ -204,13 +205,14 @@ def _tiles(
 
 @Kernel
 def _count_common(start: int, stop: int, indptr: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
-    """Look up the shorter list in the longer, so that a hub costs a logarithm per edge."""
+    """Look up the shorter list in the longer, so that an edge costs only the logarithm of a hub's degree."""
     for row in range(start, stop):
         for edge in range(indptr[row], indptr[row + 1]):
-            few, many = np.int64(row), np.int64(indices[edge])
-            if indptr[few + 1] - indptr[few] > indptr[many + 1] - indptr[many]:
-                few, many = many, few
-            found, end = np.int64(indptr[many]), np.int64(indptr[many + 1])
-            for entry in range(indptr[few], indptr[few + 1]):
+            smaller, larger = np.int64(row), np.int64(indices[edge])
+            if indptr[smaller + 1] - indptr[smaller] > indptr[larger + 1] - indptr[larger]:
+                smaller, larger = larger, smaller
+            found, end = np.int64(indptr[larger]), np.int64(indptr[larger + 1])
+            for entry in range(indptr[smaller], indptr[smaller + 1]):
                 found = _first_at_least(indices, found, end, np.int64(indices[entry]))
-                counts[edge] += found < end and indices[found] == indices[entry]
+                if found < end and indices[found] == indices[entry]:
+                    counts[edge] += 1

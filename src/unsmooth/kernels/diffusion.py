@@ -51,11 +51,9 @@ def diffuse_reference(
     activation: Activation = "none",
 ) -> Tensor:
     p = torch.lerp(aggregate_reference(matrix, activate_reference(x, dropout=dropout)), initial, alpha)
-    return (
-        p
-        if weight is None
-        else activate_reference(torch.addmm(p, p, weight, beta=1 - beta, alpha=beta), None, activation)
-    )
+    if weight is None:
+        return p
+    return activate_reference(torch.addmm(p, p, weight, beta=1 - beta, alpha=beta), None, activation)
 
 
 class _Diffuse(Operation):
@@ -74,7 +72,7 @@ class _Diffuse(Operation):
 
     @staticmethod
     def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        """α times P's gradient is that of `initial`, and a multiple of it serves for x too, so only it is made."""
+        """The gradient of `initial` is α times that of P. Only this product is stored, and it is rescaled for x."""
         matrix, alpha, beta, code, key, rate = ctx.settings
         factor, grad_weight = alpha if alpha > 1e-6 else 1.0, None
         if saved := ctx.saved_tensors:
@@ -84,5 +82,5 @@ class _Diffuse(Operation):
         else:
             scaled = grad * factor
         scales = (1 - alpha) / factor, 0.0
-        grad_x = multiply(matrix.pattern, matrix.values, scaled, flip=True, scales=scales, key=key, rate=rate)
+        grad_x = multiply(matrix.pattern, matrix.values, scaled, transpose=True, scales=scales, key=key, rate=rate)
         return grad_x, scaled if factor == alpha else scaled * alpha, grad_weight, None

@@ -37,7 +37,7 @@ def reference(on: bool = True) -> Iterator[None]:
 
 
 def fused(*tensors: Tensor | None) -> bool:
-    """Whether the kernels serve these tensors. Other devices, other dtypes and `torch.compile` get the twins."""
+    """Whether the kernels support these tensors. Other devices, other dtypes and `torch.compile` get the twins."""
     if torch.compiler.is_compiling() or _reference.get():
         return False
     for tensor in tensors:  # noqa: SIM110 (a generator doubles the cost of this, the most frequent call)
@@ -54,7 +54,7 @@ class _NoContext:
 
 
 class Operation(torch.autograd.Function):
-    """Kernels behind autograd. A deep stack makes thousands of calls an epoch, so each skips what it can."""
+    """An autograd function of kernels. A deep stack makes thousands of calls an epoch, so inference skips autograd."""
 
     @classmethod
     def run(cls, *args: Any) -> Tensor:
@@ -74,7 +74,7 @@ class Operation(torch.autograd.Function):
 
 
 def array(tensor: Tensor) -> np.ndarray:
-    """A contiguous view or copy, inside an `Operation`. Incoming gradients, for one, may have stride 0."""
+    """A contiguous view or copy, for use inside an `Operation`. An incoming gradient may have stride 0."""
     return tensor.contiguous().numpy()
 
 
@@ -101,12 +101,12 @@ def aligned(values: np.ndarray) -> np.ndarray:
 
 
 def parts_for(rows: int) -> int:
-    """Into how many partial sums a reduction over rows is cut. No thread count enters, so none changes a result."""
+    """The number of partial sums in a reduction over rows. It ignores the thread count, so results do too."""
     return min(64, 1 << (max(rows // 128, 1).bit_length() - 1))
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """Compile a small piece of a kernel. It cannot allocate, and in return it counts no references."""
+    """Compile a small piece of a kernel. It cannot allocate, so it needs no reference counting."""
     return numba.njit(function, forceinline=True, no_cpython_wrapper=True, error_model="numpy", _nrt=False)
 
 
@@ -150,7 +150,7 @@ def _over_threads(threads: int, count: int, *args: Any) -> None:
 
 @cache
 def _shares_threads_with_torch() -> bool:
-    """Only OpenMP on Linux does. Numba's fallback is slower than one thread, and on macOS two OpenMPs can crash."""
+    """True only on Linux. Numba's fallback pool is slower than one thread, and on macOS two OpenMPs can crash."""
     if sys.platform != "linux":
         return False
     threads = torch.get_num_threads()
@@ -172,13 +172,13 @@ def _compile(function: Callable[..., None], parallel: bool = False) -> Any:
 
 @cache
 def _announce(folder: Path | None) -> None:
-    kept = "This happens once." if folder else "Set UNSMOOTH_CACHE to a writable folder to keep them."
+    kept = "This happens once." if folder else "Set UNSMOOTH_CACHE to a writable folder to keep the compiled kernels."
     print(f"Compiling kernels for this processor, which takes some seconds. {kept}", file=sys.stderr)
 
 
 @cache
 def _cache_folder() -> Path | None:
-    """Named after all the kernels' source, because Numba does not notice a change to a callee in another file."""
+    """The folder's name hashes all kernel sources, because Numba misses a change to a callee in another file."""
     sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
     root = Path(os.environ.get("UNSMOOTH_CACHE") or platformdirs.user_cache_path("unsmooth"))
     folder = root / "kernels" / hashlib.sha256(sources + __file__.encode()).hexdigest()[:16]

@@ -25,7 +25,7 @@ from unsmooth.kernels.simd import AVX512, STRIP, full, load, store
 
 _LANES = 64 if AVX512 else 16  # Six rows of this width fill the registers.
 _BLOCK = 48
-_LARGEST_WEIGHT = 2**18  # A larger one leaves the cache, and BLAS does better.
+_LARGEST_WEIGHT = 2**18  # A larger weight does not fit in the cache, and BLAS is faster for it.
 
 
 def linear(
@@ -87,7 +87,7 @@ def linear_backward(
 ) -> tuple[Any, Tensor]:
     """The gradients of x, if wanted, and of the weight."""
     rows, parts = x.shape[0], parts_for(x.shape[0])
-    grad_x, sums = empty(rows * x_wanted, x.shape[1]), empty(parts, *weight.shape)
+    grad_x, sums = empty(rows if x_wanted else 0, x.shape[1]), empty(parts, *weight.shape)
     arrays = array(grad), array(x), aligned(weight.T), grad_x.numpy(), sums.numpy()
     _linear_backward(parts, grad.numel(), key, rate, *arrays)
     return grad_x if x_wanted else None, sums.sum(0)

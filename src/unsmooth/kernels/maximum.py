@@ -44,11 +44,11 @@ class _SegmentMax(Operation):
 def _segment_max(start: int, stop: int, ptr: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
     for segment in range(start, stop):
         for column in range(0, x.shape[1], STRIP):
-            top, poison = full(-np.inf, STRIP), full(0, STRIP)
+            top, nan_seen = full(-np.inf, STRIP), full(0, STRIP)
             for row in range(ptr[segment], ptr[segment + 1]):
                 value = load(x, row, column, STRIP)
-                top, poison = maximum(top, value), poison + value * 0.0  # A comparison alone would hide NaN.
-            store(out, segment, column, top + poison)
+                top, nan_seen = maximum(top, value), nan_seen + value * 0.0  # `maximum` alone would hide NaN.
+            store(out, segment, column, top + nan_seen)
 
 
 @Kernel

@@ -2,7 +2,7 @@
 
 A vector has any number of float32 lanes, and LLVM lowers it to as many registers as the host needs. `load` and
 `store` stop at the end of a row, so kernels take any width. They do not check the row. NaN passes through every
-operation, so that a diverging run shows.
+operation, so that a diverging run is noticed.
 """
 
 import math
@@ -199,9 +199,8 @@ def _exponential(builder: ir.IRBuilder, x: ir.Value, minus: float) -> ir.Value:
         return builder.fadd(builder.fmul(a, b, flags=_FUSED), c, flags=_FUSED)
 
     x = _maximum(builder, x, _like(x, -87))
-    magic = _like(
-        x, 1.5 * 2**23 + 127
-    )  # Adding it rounds to an integer, and leaves the biased exponent in the low bits.
+    # Adding this constant rounds to an integer, and leaves the biased exponent in the low bits.
+    magic = _like(x, 1.5 * 2**23 + 127)
     shifted = fma(x, _like(x, 1 / math.log(2)), magic)
     n = builder.fsub(shifted, magic)
     r = fma(n, _like(x, 0.693359375 - math.log(2)), fma(n, _like(x, -0.693359375), x))
@@ -223,7 +222,7 @@ HASH_ROUNDS = (16, 0x21F0AAAD), (15, 0x735A2D97)  # Shift and multiplier of an i
 
 
 @intrinsic
-def survival(_: Any, key: Any, rate: Any, first: Any, offsets: Any) -> Typed:
+def dropout_factor(_: Any, key: Any, rate: Any, first: Any, offsets: Any) -> Typed:
     """Dropout's factor, 0 or 1 / (1 − rate), for the elements `first + offsets`: a hash of the key and the index."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> ir.Value:

@@ -1,4 +1,4 @@
-"""Call a user's model on a PyG `Data`, and borrow a model without leaving a mark on it."""
+"""Call a user's model on a PyG `Data`, and run a model without changing its state."""
 
 import copy
 import inspect
@@ -61,7 +61,7 @@ def call(model: nn.Module, data: Data) -> Any:
 
 @contextmanager
 def borrowed(model: nn.Module) -> Iterator[None]:
-    """Evaluation mode with empty graph caches. Modes, attributes, buffers and random state are put back afterwards."""
+    """Put the model in evaluation mode with empty caches, then restore its modes, attributes, buffers and RNG."""
     gpus = {tensor.get_device() for tensor in chain(model.parameters(), model.buffers()) if tensor.is_cuda}
     with torch.random.fork_rng(devices=gpus), ExitStack() as undo:
         for module in model.modules():

@@ -26,7 +26,7 @@ _HOOKS = [
     for step in ("propagate", "message", "aggregate", "edge_update")
     for when in ("", "_pre")
 ]
-_prepared = WeakIdKeyDictionary()  # From an edge_index, for as long as it lives, to the matrices made of it.
+_prepared = WeakIdKeyDictionary()  # The matrices made from each edge_index, kept for as long as it lives.
 
 
 class GCNConv(pyg.GCNConv):
@@ -41,8 +41,8 @@ class GCNConv(pyg.GCNConv):
                 self._cached_edge_index = self._normalized(edge_index, edge_weight, len(x))
             matrix = _matrix(*self._cached_edge_index, len(x), "as given", lambda *edges: edges[:2])
         else:
-            recipe = "gcn", self.normalize, self.improved, self.add_self_loops
-            matrix = _matrix(edge_index, edge_weight, len(x), recipe, self._normalized)
+            cache_key = "gcn", self.normalize, self.improved, self.add_self_loops
+            matrix = _matrix(edge_index, edge_weight, len(x), cache_key, self._normalized)
         return aggregate(matrix, _project(self.lin, x), self.bias)
 
     def _normalized(self, edge_index: Tensor, weight: Tensor | None, nodes: int) -> tuple[Tensor, Tensor | None]:
@@ -63,8 +63,8 @@ class GATConv(pyg.GATConv):
         return_attention_weights: bool | None = None,
     ) -> Any:
         uses_edges = edge_attr is not None and self.lin_edge is not None
-        unusual = uses_edges or size is not None or return_attention_weights is not None or self.lin is None
-        if unusual or self.dropout >= 1 or not _fusable(self, x, edge_index, None):
+        unsupported = uses_edges or size is not None or return_attention_weights is not None or self.lin is None
+        if unsupported or self.dropout >= 1 or not _fusable(self, x, edge_index, None):
             # edge_updater_type: (alpha: OptPairTensor, edge_attr: OptTensor)
             # propagate_type: (x: OptPairTensor, alpha: Tensor)
             return super().forward(x, edge_index, edge_attr, size, return_attention_weights)
@@ -86,9 +86,9 @@ def _fusable(conv: Any, x: Any, edge_index: Any, weight: Tensor | None) -> bool:
     dense = isinstance(x, Tensor) and x.ndim == 2 and isinstance(edge_index, Tensor) and not edge_index.is_sparse
     if not (dense and fused(x, weight) and edge_index.layout == torch.strided) or torch.jit.is_tracing():
         return False
-    watched = conv.explain or any(getattr(conv, hooks) for hooks in _HOOKS)
+    has_hooks = conv.explain or any(getattr(conv, hooks) for hooks in _HOOKS)
     transformed = torch.is_autocast_enabled("cpu") or torch._C._are_functorch_transforms_active()
-    return conv.aggr in ("add", "sum") and conv.flow == "source_to_target" and not watched and not transformed
+    return conv.aggr in ("add", "sum") and conv.flow == "source_to_target" and not has_hooks and not transformed
 
 
 def _project(lin: Any, x: Tensor) -> Tensor:
@@ -102,24 +102,24 @@ def _matrix(
     edge_index: Tensor,
     weight: Tensor | None,
     nodes: int,
-    recipe: Hashable,
+    cache_key: Hashable,
     prepare: Callable[[Tensor, Tensor | None, int], tuple[Tensor, Tensor | None]],
 ) -> Sparse:
     """The CSR matrix, shared by all layers that see this `edge_index`. Content is compared, so it is never stale."""
     learned = weight is not None and weight.requires_grad
     known = _prepared.setdefault(edge_index, {})
-    if not learned and (recipe, nodes) in known:
-        old_edges, old_weight, matrix = known[recipe, nodes]
+    if not learned and (cache_key, nodes) in known:
+        old_edges, old_weight, matrix = known[cache_key, nodes]
         if _same(old_edges, edge_index) and _same(old_weight, weight):
             return matrix
     with torch.inference_mode(False):  # What is cached during inference must also serve training.
         edges, values = _copy(edge_index), weight if learned else _copy(weight)
-        Pattern.of(*edge_arrays(edges), (nodes, nodes))  # For its message about a bad index, before PyG's own.
+        Pattern.of(*edge_arrays(edges), (nodes, nodes))  # Refuses a bad index more clearly than PyG would.
         final, scaled = prepare(edges, values, nodes)
         scaled = torch.ones(final.shape[1], dtype=torch.float32) if scaled is None else scaled
         matrix = Sparse.from_edges(final, nodes, scaled)
     if not learned:
-        known[recipe, nodes] = edges, values, matrix
+        known[cache_key, nodes] = edges, values, matrix
     return matrix
 
 

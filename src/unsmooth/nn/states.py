@@ -15,11 +15,11 @@ Layers = Layer | Iterable[Layer] | None
 
 
 class StateFinder:
-    """Which tensors of a model are its layer states. It keeps no reference to the model, so it fits any copy.
+    """Finds the layer states of a model. It keeps no reference to the model, so it also works on any copy.
 
     Args:
-        layers: None takes every layer, and numbers, counted from 1, take some of them. Submodules, their names or
-            their class make the output of each call to one of these a state.
+        layers: None for every layer, or layer numbers counted from 1. Or submodules, as objects, names or a class:
+            the output of each call to one of them is then a state.
     """
 
     def __init__(self, model: nn.Module, layers: Layers = None) -> None:
@@ -56,19 +56,19 @@ class StateFinder:
 
     def _named(self, model: nn.Module, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, list[State]]:
         states: list[State] = []
-        silent = {model.get_submodule(name): name for name in self.names}
+        uncalled = {model.get_submodule(name): name for name in self.names}
 
         def keep(module: nn.Module, _: Any, output: Any) -> None:
             if (tensor := next(tensors_in(output), None)) is not None:
-                silent.pop(module, None)
+                uncalled.pop(module, None)
                 states.append(State.of(tensor))
 
         with ExitStack() as hooks:
-            for module in silent:
+            for module in uncalled:
                 hooks.enter_context(module.register_forward_hook(keep))
             output = model(*args, **kwargs)
-        if silent:
-            raise InputError(f"{min(silent.values())!r} in layers= was never called, or returned no tensor.")
+        if uncalled:
+            raise InputError(f"{min(uncalled.values())!r} in layers= was never called, or returned no tensor.")
         return output, states
 
 
@@ -89,9 +89,10 @@ def _names(model: nn.Module, layer: Any) -> list[str]:
         layer = aliases[layer]
     if isinstance(layer, nn.ModuleList | nn.ModuleDict):
         return [name for member in _listed(layer) for name in _names(model, member)]
-    is_class = isinstance(layer, type)
-    if names := [
-        name for name, module in modules.items() if (isinstance(module, layer) if is_class else module is layer)
-    ]:
-        return names
-    raise InputError(f"The {(layer if is_class else type(layer)).__name__} in layers= is not a submodule of the model.")
+    if isinstance(layer, type):
+        kind, names = layer, [name for name, module in modules.items() if isinstance(module, layer)]
+    else:
+        kind, names = type(layer), [name for name, module in modules.items() if module is layer]
+    if not names:
+        raise InputError(f"The {kind.__name__} in layers= is not a submodule of the model.")
+    return names

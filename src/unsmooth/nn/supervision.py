@@ -14,15 +14,15 @@ from unsmooth.nn.calling import arguments, borrowed
 from unsmooth.nn.states import Layers, StateFinder
 from unsmooth.nn.tracing import tensors_in
 
-Pool = Literal["mean", "max", "sum"]
+PoolName = Literal["mean", "max", "sum"]
 LARGEST_GAIN = 50
 
 
 class Head(nn.Module):
     """W (g h) + b, where the constant g = min(1 / rms(h), 50) is fixed by the first pass in training mode.
 
-    The signal of a plain deep model fades from layer to layer. Without g the deep heads start out blind, and weight
-    decay erases the model before they learn. The example cannot set g: batch norm has no statistics yet.
+    The signal of a plain deep model fades from layer to layer. Without g the deep heads get almost no gradient,
+    and weight decay erases the model before they learn. The example cannot set g: batch norm has no statistics yet.
     """
 
     gain: Tensor
@@ -64,22 +64,22 @@ class DeepSupervision(nn.Module):
         example: Sequence[Any] | Mapping[str, Any] | Data,
         layers: Layers = None,
         *,
-        pool: Pool | None = None,
+        pool: PoolName | None = None,
     ) -> None:
         super().__init__()
         if isinstance(model, DeepSupervision):
             raise InputError("This model is already deeply supervised. Wrap its .model instead.")
         if out_channels < 1:
             raise InputError(f"out_channels must be 1 or more, not {out_channels}.")
-        if pool not in (None, *get_args(Pool)):
-            raise unknown("pool", str(pool), get_args(Pool))
+        if pool not in (None, *get_args(PoolName)):
+            raise unknown("pool", str(pool), get_args(PoolName))
         self.model, self.finder = model, StateFinder(model, layers)
         args, kwargs = _example_arguments(model, example)
         with borrowed(model), torch.no_grad():
             output, states = self.finder.run(model, args, kwargs)
         values = [state.value for state in states]
         batch = _batch(model, args, kwargs, values)
-        self.pool = pool or ("mean" if _pools(output, batch) else None)
+        self.pool = pool or ("mean" if _is_graph_level(output, batch) else None)
         self.heads = nn.ModuleList(Head(h.size(1), out_channels).to(h).train(model.training) for h in values)
         self.training = self.heads.training = model.training
 
@@ -132,14 +132,15 @@ def _batch(model: nn.Module, args: Sequence[Any], kwargs: Mapping[str, Any], sta
         )
     named = {**dict(zip(inspect.signature(model.forward).parameters, args, strict=False)), **kwargs}
     given = [value.batch if isinstance(value, Data) else value for value in (*args, *kwargs.values())]
-    # Node types and labels have the same shape, so the name decides, and without it the last vector.
-    for candidate in [named["batch"]] if "batch" in named and not isinstance(named["batch"], Data) else given[::-1]:
+    # Node types and labels have the same shape as a batch vector. Take the argument named `batch`, or else the last.
+    is_named = "batch" in named and not isinstance(named["batch"], Data)
+    for candidate in [named["batch"]] if is_named else reversed(given):
         if isinstance(candidate, Tensor) and candidate.shape == (nodes,) and candidate.dtype == torch.long:
             return candidate
     return torch.zeros(nodes, dtype=torch.long, device=states[0].device)
 
 
-def _pools(output: Any, batch: Tensor) -> bool:
+def _is_graph_level(output: Any, batch: Tensor) -> bool:
     """Whether the model's own output has one row per graph rather than one per node."""
     graphs = int(batch.max()) + 1
     shapes = [tensor.shape for tensor in tensors_in(output)]

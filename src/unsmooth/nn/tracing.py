@@ -51,8 +51,8 @@ class Step:
 
     Attributes:
         layer: The most convolutions on any path that leads here.
-        head_operations: Those that lie between the last of these convolutions and here.
-        pooled: Whether it has passed through a pooling and not been spread back over the nodes, as a norm does.
+        head_operations: The `HEAD_OPERATIONS` between the last of these convolutions and this value.
+        pooled: Whether it was pooled, and not broadcast back to the nodes afterwards as it is in a norm.
     """
 
     layer: int
@@ -76,7 +76,7 @@ class Trace(TorchFunctionMode):
         result = func(*args, **(kwargs or {}))
         if not self.nesting:
             name = getattr(func, "__name__", "").strip("_")
-            if not name.startswith("new_") and not name.endswith("_like"):  # These borrow a shape, and no values.
+            if not name.startswith("new_") and not name.endswith("_like"):  # These copy a shape, and no values.
                 self._derive(name, (args, kwargs), args[0] if name == "setitem" else result)
         return result
 
@@ -112,7 +112,7 @@ class Trace(TorchFunctionMode):
         return [*self.consumed.values(), State.of(self._last_state(used))]
 
     def _last_state(self, used: set[Step]) -> Tensor:
-        """The layer before shows what belongs to a layer: its width, its own linear maps, its skip connections."""
+        """Find the last state by analogy with the layer before: the same width, linear maps and skip connections."""
         convolved = self.tail[0][1]
         shapes, allowed, skips = {convolved.shape}, Counter[str](), 1
         if self.consumed:
@@ -175,7 +175,7 @@ def tensors_in(value: Any) -> Iterator[Tensor]:
 
 
 def _ancestors(steps: Iterable[Step], stop: Collection[Step] = ()) -> set[Step]:
-    """`steps` and all they were computed from, without looking behind those in `stop`."""
+    """`steps` and all they were computed from, without following the parents of those in `stop`."""
     found, waiting = set(), list(steps)
     while waiting:
         if (step := waiting.pop()) not in found:
