@@ -92,7 +92,7 @@ class SearchEntry(Struct, frozen=True, kw_only=True):
 
     Attributes:
         number: Runs are numbered from 0, in the order in which they started.
-        role: `baseline`, `portfolio` or `refinement`.
+        role: Why the search ran it, such as `baseline`, `control`, `portfolio` or `refinement`.
         variant: Which of the recipe's variants was run.
         error: The validation error by which the search ranks runs. None if the run left no model.
     """

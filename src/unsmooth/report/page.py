@@ -60,4 +60,4 @@ def _content(study: Study) -> Content:
         return fit_content(study)
     if not study.runs:
         return Content(title="No results yet", conclusion=["No run has finished. Repeat the command to continue."])
-    return train_content(study.runs) if study.kind == "train" else sweep_content(study.runs)
+    return train_content(study.runs[0]) if study.kind == "train" else sweep_content(study.runs)

@@ -22,13 +22,10 @@ _MAX_CLASSES_WITH_COUNTS = 15
 _MAX_CLASSES_NAMED = 50
 
 
-def train_content(runs: Sequence[Run]) -> Content:
-    """Of several runs, the page shows the one with a test score, or else the best on validation."""
-    run = max(runs, key=_preference)
+def train_content(run: Run) -> Content:
     style = method_styles([run.method])[run.method]
     rows = run.details.get("layers") or []
-    selection = f"It was chosen from {len(runs)} runs." if len(runs) > 1 else ""
-    paragraphs = [_headline(run), " ".join(filter(None, [selection, _training(run), _heads(run), _errors(run)]))]
+    paragraphs = [_headline(run), " ".join(filter(None, [_training(run), _heads(run), _errors(run)]))]
     return Content(
         title=f"{run.method} on {run.data}",
         conclusion=list(filter(None, paragraphs)),
@@ -43,11 +40,6 @@ def train_content(runs: Sequence[Run]) -> Content:
             layer_figures.layer_table(rows),
         ],
     )
-
-
-def _preference(run: Run) -> tuple[bool, float]:
-    val = value_of(run, "val")
-    return value_of(run, "test") is not None, -math.inf if val is None else Metric(run.metric).sign * val
 
 
 def _scores(run: Run) -> dict[str, float]:
