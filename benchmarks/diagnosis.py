@@ -21,11 +21,10 @@ from torch_geometric.data import Data
 import unsmooth
 from unsmooth.api.arguments import data_and_overrides
 from unsmooth.studies.diagnosis.controls import train_controls
-from unsmooth.studies.diagnosis.recipe import Recipe
+from unsmooth.studies.diagnosis.experiments import Experimenter
+from unsmooth.studies.diagnosis.model_spec import ModelSpec
 from unsmooth.studies.diagnosis.rules import judge
-from unsmooth.studies.diagnosis.trial import Bench
-from unsmooth.training.process import tune
-from unsmooth.training.run import CPU
+from unsmooth.training.process import CPU, tune
 
 RESULTS = Path(__file__).parent / "results" / "diagnosis.csv"
 WEAK, STRONG = 0.2, 1.0
@@ -96,8 +95,10 @@ def measure(name: str, case: Case, seed: int) -> dict[str, Any]:
         causes, scores, advice = found.causes, found.controls, found.advice["command"]
     else:
         dataset, overrides = data_and_overrides(data, None, case.keywords)
-        controls, _ = train_controls(Bench(dataset, seed, CPU), Recipe(overrides=overrides))
-        causes, scores, advice = [item["cause"] for item in judge(controls)], controls.rows(), None
+        controls, _ = train_controls(
+            Experimenter(dataset, seed, dataset.task.metric, CPU), ModelSpec(overrides=overrides)
+        )
+        causes, scores, advice = [item.cause for item in judge(controls)], controls.rows(), None
     seconds = round(time.process_time() - start, 1)
     holds = case.expected in (None, *causes) and not set(case.excluded) & set(causes)
     row = {"case": name, "seed": seed, "depth": case.keywords["depth"], "causes": " ".join(causes)}

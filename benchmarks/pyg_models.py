@@ -27,16 +27,16 @@ class DeepGAT(nn.Module):
     def __init__(self, inputs, outputs, settings, heads):
         super().__init__()
         width, self.dropout, self.activation = (
-            settings.width,
-            settings.dropout,
-            getattr(functional, settings.activation),
+            settings.architecture.width,
+            settings.architecture.dropout,
+            getattr(functional, settings.architecture.activation),
         )
         self.convs = nn.ModuleList(
             GATConv(width if layer else inputs, width // heads, heads, dropout=self.dropout, add_self_loops=False)
-            for layer in range(settings.depth)
+            for layer in range(settings.architecture.depth)
         )
-        self.weight = nn.Parameter(torch.randn(settings.depth, width, outputs) / width**0.5)
-        self.bias = nn.Parameter(torch.zeros(settings.depth, 1, outputs))
+        self.weight = nn.Parameter(torch.randn(settings.architecture.depth, width, outputs) / width**0.5)
+        self.bias = nn.Parameter(torch.zeros(settings.architecture.depth, 1, outputs))
 
     def forward(self, x, edges, scored):
         states = []
@@ -49,9 +49,11 @@ class DeepGAT(nn.Module):
 class GCNII(nn.Module):
     def __init__(self, inputs, outputs, settings):
         super().__init__()
-        width, self.dropout = settings.width, settings.dropout
+        width, self.dropout = settings.architecture.width, settings.architecture.dropout
         self.first, self.last = nn.Linear(inputs, width), nn.Linear(width, outputs)
-        self.convs = nn.ModuleList(GCN2Conv(width, 0.1, 0.5, i + 1, normalize=False) for i in range(settings.depth))
+        self.convs = nn.ModuleList(
+            GCN2Conv(width, 0.1, 0.5, i + 1, normalize=False) for i in range(settings.architecture.depth)
+        )
 
     def forward(self, x, edges, scored):
         x = initial = self.first(drop(x, self.dropout, self.training)).relu()
@@ -65,14 +67,17 @@ def node_epoch(data, settings, device, csr, sparse_features):
     x = functional.normalize(graph.x, p=1)
     x = x.to_sparse_csr() if sparse_features else x
     if settings.method == "gcnii":
-        model, edges = GCNII(x.shape[1], data.task.outputs, settings), gcn_norm(graph.edge_index, num_nodes=len(x))
+        model, edges = (
+            GCNII(x.shape[1], data.task.target.outputs, settings),
+            gcn_norm(graph.edge_index, num_nodes=len(x)),
+        )
     else:
         model, edges = (
-            DeepGAT(x.shape[1], data.task.outputs, settings, 8),
+            DeepGAT(x.shape[1], data.task.target.outputs, settings, 8),
             add_self_loops(graph.edge_index, num_nodes=len(x)),
         )
     edges = (to_torch_csr_tensor(*edges, size=len(x)),) if csr else edges
-    optimizer = torch.optim.Adam(model.to(device).parameters(), settings.lr, weight_decay=5e-4, fused=True)
+    optimizer = torch.optim.Adam(model.to(device).parameters(), settings.optimization.lr, weight_decay=5e-4, fused=True)
     train, val = (torch.as_tensor(rows, device=device) for rows in (split.train, split.val))
 
     def epoch():
@@ -95,10 +100,10 @@ def graph_epoch(data, settings, device):
         own = add_self_loops(edges[:, (edges[0] >= start) & (edges[0] < stop)] - start, num_nodes=stop - start)[0]
         return Data(x=x[start:stop], edge_index=own, y=torch.tensor(data.y[row : row + 1], dtype=torch.float32))
 
-    loader = DataLoader([molecule(row) for row in split.train], settings.batch_size, shuffle=True)
+    loader = DataLoader([molecule(row) for row in split.train], settings.batching.batch_size, shuffle=True)
     val_batches = [batch.to(device) for batch in DataLoader([molecule(row) for row in split.val], 256)]
     model = DeepGAT(x.shape[1], 1, settings, 4).to(device)
-    optimizer = torch.optim.Adam(model.parameters(), settings.lr, fused=True)
+    optimizer = torch.optim.Adam(model.parameters(), settings.optimization.lr, fused=True)
 
     def forward(batch):
         return model(batch.x, (batch.edge_index,), lambda state: global_max_pool(state, batch.batch, batch.num_graphs))

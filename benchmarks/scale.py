@@ -16,8 +16,9 @@ import numpy as np
 from harness import in_new_process, resident_mb, update
 
 import unsmooth
-from unsmooth.data.dataset import Dataset, Task
-from unsmooth.data.edges import undirected
+from unsmooth.data.dataset import Dataset
+from unsmooth.data.edges import Edges
+from unsmooth.tasks.task import Task
 from unsmooth.training.process import tune
 
 EVERY_KERNEL = """
@@ -35,9 +36,11 @@ def generated(nodes):
     target += np.where(random.random(len(source)) < 0.7, source % 10, random.integers(10, size=len(source)))
     return Dataset(
         name="generated",
-        task=Task(level="node", kind="classification", targets=("y",), classes=tuple("0123456789"), metric="accuracy"),
+        task=Task.of(
+            level="node", kind="classification", targets=("y",), classes=tuple("0123456789"), metric="accuracy"
+        ),
         x=(np.eye(10, 16)[y] + random.normal(size=(nodes, 16))).astype(np.float32),
-        edge_index=undirected(source, target, nodes).edge_index,
+        edges=Edges(index=np.stack([source, target]), num_nodes=nodes),
         y=y[:, None].astype(float),
     )
 

@@ -19,12 +19,11 @@ from harness import RESULTS, hardware, in_new_process, median_seconds, watch_mem
 import unsmooth
 from unsmooth.data.splits import make_split
 from unsmooth.kernels.linear import linear
+from unsmooth.models.registry import resolve
 from unsmooth.training.build import build_stack
-from unsmooth.training.inputs import Scaler, prepare
 from unsmooth.training.loop import Trainer
-from unsmooth.training.objective import Objective
+from unsmooth.training.preparation import prepare
 from unsmooth.training.process import tune
-from unsmooth.training.settings import resolve
 
 MODELS = {
     "cora-gat-24": ("cora", "dsgnn", "gat", {"depth": 24, "dropout": 0.5}),
@@ -39,22 +38,24 @@ LOSSES = "pubmed-tgcl", "pubmed-tgcl-hub"
 
 def our_epoch(data, settings, device):
     split = make_split(data, 0)
-    inputs = prepare(data, settings, Scaler.fit(settings.scaling, data, split.train), torch.device(device))
+    inputs = prepare(data, settings.preparation.fit_scaler(data, split.train), torch.device(device))
     stack = build_stack(settings, data.task, data.x.shape[1], 0).to(device)
-    trainer = Trainer(stack, inputs, data.y, split, Objective.fit(data.task, data.y[split.train]), settings, 0)
+    trainer = Trainer(
+        stack, inputs, data.y, split, data.task.fitted(data.y[split.train], data.task.metric), settings, 0
+    )
     return lambda: (trainer.train_pass(), trainer.validate())
 
 
 def dense_products(data, settings, device):
     """The floor: only the hidden layers' products of an epoch, forward and backward, on our kernel."""
     split, sizes = make_split(data, 0), None if data.ptr is None else np.diff(data.ptr)
-    steps = 1 if sizes is None else -(-len(split.train) // settings.batch_size)
+    steps = 1 if sizes is None else -(-len(split.train) // settings.batching.batch_size)
     rows = [data.num_nodes] * 2 if sizes is None else [sizes[split.train].sum() // steps, sizes[split.val].sum()]
-    x, val = (torch.randn(count, settings.width, device=device, requires_grad=True) for count in rows)
-    weight = torch.randn(settings.width, settings.width, device=device, requires_grad=True)
+    x, val = (torch.randn(count, settings.architecture.width, device=device, requires_grad=True) for count in rows)
+    weight = torch.randn(settings.architecture.width, settings.architecture.width, device=device, requires_grad=True)
 
     def epoch():
-        for _ in range(settings.depth - (settings.encoder == "none")):
+        for _ in range(settings.architecture.depth - (settings.architecture.encoder == "none")):
             for _ in range(steps):
                 torch.autograd.grad(linear(x, weight), (x, weight), x)
             linear(val, weight)
@@ -65,7 +66,7 @@ def dense_products(data, settings, device):
 def model_step(workload, side, device):
     name, method, backbone, overrides = MODELS[workload]
     data = unsmooth.load(name)
-    settings = resolve(data, method, backbone, overrides)
+    settings = resolve(data, method, backbone, overrides).settings
     if side in ("ours", "floor"):
         return (our_epoch if side == "ours" else dense_products)(data, settings, device)
     if data.ptr is not None:

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from statistics import fmean
 
-from unsmooth.training.catalogue import as_typed, assignments, catalogue, changed_defaults
+from unsmooth.models.catalogue import as_typed, assignments, catalogue, changed_defaults
 
 ROOT = Path(__file__).parents[1]
 WORKLOADS = {

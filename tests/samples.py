@@ -1,10 +1,14 @@
 """Small random graphs and data sets, and the dense matrices that the oracles are written in."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
-from unsmooth.data.dataset import Dataset, Split, Task
+from unsmooth.data.dataset import Dataset, Split
+from unsmooth.data.edges import Edges
 from unsmooth.graph import Graph
+from unsmooth.tasks.task import Task
 
 
 def random_edges(nodes, chance, seed=0):
@@ -25,8 +29,13 @@ def normalised(adjacency):
     return scale[:, None] * looped * scale
 
 
+def with_edges(data, index, **values):
+    return replace(data, edges=Edges(index=index, num_nodes=data.num_nodes, **values))
+
+
 def graph_of(data, device="cpu"):
-    return Graph.from_edges(data.edge_index, data.num_nodes, data.edge_weight, data.edge_attr, data.ptr, device)
+    edges = data.edges.undirected
+    return Graph.from_edges(edges.index, data.num_nodes, edges.weight, edges.attr, data.ptr, device)
 
 
 def node_data(kind="classification", nodes=60, seed=0):
@@ -50,7 +59,7 @@ def graph_data(kind="regression", graphs=30, seed=0):
     return _labelled("graph", kind, np.eye(3)[block], x=x, edge_index=edges, edge_attr=attr, ptr=ptr)
 
 
-def _labelled(level, kind, one_hot, **arrays):
+def _labelled(level, kind, one_hot, edge_index, edge_attr=None, **arrays):
     y, targets, metric = {
         "classification": (one_hot.argmax(1)[:, None].astype(float), ("class",), "accuracy"),
         "regression": (one_hot @ [[1000, 1], [1100, 3], [1300, 2]], ("large", "small"), "rmse"),
@@ -58,7 +67,10 @@ def _labelled(level, kind, one_hot, **arrays):
     }[kind]
     if kind == "multilabel":
         y[::7, 0] = np.nan
-    task = Task(level=level, kind=kind, targets=targets, classes=("a", "b", "c") * (len(targets) == 1), metric=metric)
+    task = Task.of(
+        level=level, kind=kind, targets=targets, classes=("a", "b", "c") * (len(targets) == 1), metric=metric
+    )
     split = Split(*np.split(np.arange(len(y)), [len(y) // 2, len(y) * 3 // 4]))
     encoding = {"reader": "arrays", "features": 6, "edge_features": 2 * (level == "graph")}
-    return Dataset(name="sample", task=task, y=y, public_splits=(split,), encoding=encoding, **arrays)
+    edges = Edges(index=edge_index, num_nodes=len(arrays["x"]), attr=edge_attr)
+    return Dataset(name="sample", edges=edges, task=task, y=y, public_splits=(split,), encoding=encoding, **arrays)

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from unsmooth.api.train import train
     from unsmooth.data.pyg import to_pyg
     from unsmooth.errors import InputError, InputWarning
+    from unsmooth.models.loading import load_model
     from unsmooth.nn.supervision import DeepSupervision
     from unsmooth.remedies.tgcl import TGCLLoss
-    from unsmooth.training.saving import load_model
 
 __version__ = "0.1.0"
 __all__ = [
@@ -43,7 +43,7 @@ _HOMES = {
     "InputError": "errors",
     "InputWarning": "errors",
     "TGCLLoss": "remedies.tgcl",
-    "load_model": "training.saving",
+    "load_model": "models.loading",
     "to_pyg": "data.pyg",
 }
 

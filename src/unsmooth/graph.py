@@ -103,6 +103,12 @@ class Sparse:
     def shape(self) -> tuple[int, int]:
         return self.pattern.shape
 
+    def take_rows(self, rows: np.ndarray) -> "Sparse":
+        pattern = self.pattern
+        entries = ranges(pattern.indptr[rows], pattern.indptr[rows + 1])
+        part = Pattern(offsets(pattern.counts[rows]), pattern.indices[entries], pattern.shape[1])
+        return Sparse(part, take(self.values, entries))
+
     def to_dense(self) -> Tensor:
         _, rows, columns = self.pattern.tensors(self.values.device)
         return self.values.new_zeros(self.shape).index_put((rows, columns), self.values, accumulate=True)
@@ -144,6 +150,10 @@ class Graph:
         _, target, source = self.adjacency.pattern.tensors(self.device)
         return torch.stack([source, target])
 
+    @property
+    def num_graphs(self) -> int:
+        return len(self.ptr) - 1
+
     @cached_property
     def members(self) -> Pattern:
         """[graphs, nodes]: which nodes each graph has."""
@@ -160,8 +170,8 @@ class Graph:
             self._operators[kind] = self._build(kind)
         return self._operators[kind]
 
-    def select(self, graphs: np.ndarray) -> "Selection":
-        return Selection(self, self.ptr[graphs], self.ptr[graphs + 1])
+    def select(self, graphs: np.ndarray) -> "GraphBatch":
+        return GraphBatch(self, self.ptr[graphs], self.ptr[graphs + 1])
 
     def keep_edges(self, keep: np.ndarray) -> "Graph":
         """The graph with only the edges that the mask keeps, to be normalised afresh."""
@@ -180,6 +190,18 @@ class Graph:
         part = Pattern(indptr, renamed[pattern.indices[entries]], len(nodes))
         return Graph(Sparse(part, take(self.adjacency.values, entries)), self._attr_of(entries))
 
+    def partition(self, parts: int) -> np.ndarray:
+        """Each node's part, in a METIS cut."""
+        try:
+            import pymetis
+        except ImportError as error:
+            raise InputError("partitions needs METIS. Install the package with its extra [partitions].") from error
+        if parts > self.num_nodes:
+            raise InputError(f"partitions={parts} is more than the graph's {self.num_nodes:,} nodes.")
+        pattern, index = self.adjacency.pattern, pymetis.zero_copy_dtype()
+        adjacency = pymetis.CSRAdjacency(pattern.indptr.astype(index), pattern.indices.astype(index))
+        return np.asarray(pymetis.part_graph(parts, adjacency, options=pymetis.Options(seed=0)).vertex_part)
+
     def _attr_of(self, entries: np.ndarray) -> Tensor | None:
         return None if self.edge_attr is None else take(self.edge_attr, entries)
 
@@ -197,7 +219,7 @@ class Graph:
         return Sparse(pattern, torch.from_numpy(values).to(matrix.values))
 
 
-class Selection(Graph):
+class GraphBatch(Graph):
     """A mini-batch of graphs, whose operators are cut from those of the whole set.
 
     Attributes:
@@ -225,7 +247,7 @@ def edge_arrays(edge_index: Tensor | np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 
 def offsets(counts: np.ndarray) -> np.ndarray:
-    """0, then the running total."""
+    """The running total of `counts`, after a leading 0."""
     total = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=total[1:])
     return total

@@ -12,7 +12,6 @@ from unsmooth.folder import Folder, write_atomically
 FORMAT = 1
 STUDY_FILE = "study.json"
 RECORD_FILES = STUDY_FILE, "runs/KEY.json"  # What to claim before a study starts.
-HIGHER_IS_BETTER = {"accuracy": True, "roc_auc": True, "rmse": False, "mae": False}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,14 +28,14 @@ class Run:
         seconds_per_epoch: The median of one training pass plus one evaluation.
         history: One value per epoch under `train_loss`, `val_loss` and `val`.
         heads: Under deep supervision, the validation score of each head alone, shallowest first.
-        prefixes: Likewise, of the mean of the first 1, 2, ... heads.
+        prefixes: The validation score of the mean of the first 1, 2, ... heads.
         notes: Choices that training made by itself, and the reason for any status other than `done`.
         details: Further evidence for the report, each part optional.
             `confusion`: `{"part": "test", "classes": [name], "counts": [[measured][predicted]]}`.
             `scatter`: `{"part": "test", "targets": {name: {"measured": [...], "predicted": [...]}}}`.
             `layers`: `[{"layer": 1, "row_diff": ..., ...}]`, the rows of `unsmooth.probe`.
             `tsne`: `{"classes": [name], "labels": [class index, value or None], "layers": {"5": [[x, y]]}}`.
-            `search`: In a `fit`, the run's `number`, `role`, `recipe`, `variant`, `error` and `seconds`.
+            `search`: In a `fit`, the run's `SearchEntry`.
     """
 
     key: str
@@ -66,7 +65,7 @@ class Run:
 
     @property
     def steps(self) -> int:
-        """Of message passing. The `mlp` backbone has layers but no steps."""
+        """The number of message-passing steps. The `mlp` backbone has layers but no steps."""
         return 0 if self.backbone == "mlp" else self.depth
 
     def stored(self) -> dict[str, Any]:

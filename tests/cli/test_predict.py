@@ -31,7 +31,7 @@ def tables():
     nodes["region"] = np.array(["north", "south"])[np.arange(60) % 2]
     nodes.loc[::9, "a"] = np.nan
     nodes.loc[::5, "kind"] = None
-    return nodes, pd.DataFrame({"source": ids[data.edge_index[0]], "target": ids[data.edge_index[1]]})
+    return nodes, pd.DataFrame({"source": ids[data.edges.index[0]], "target": ids[data.edges.index[1]]})
 
 
 def test_a_new_process_gives_each_id_the_same_prediction_in_any_row_and_column_order(tables, tmp_path, command):

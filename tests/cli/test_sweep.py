@@ -62,7 +62,7 @@ def test_a_second_sweep_in_the_folder_takes_nothing_from_the_first(tmp_path, cap
 
 def test_a_half_done_sweep_can_be_reported(capsys, monkeypatch):
     def stop_at_the_shallow_ones(_, job, device):
-        if job.settings.depth == 2:
+        if job.learner.depth == 2:
             raise KeyboardInterrupt
         return job.perform(device)
 
@@ -74,7 +74,7 @@ def test_a_half_done_sweep_can_be_reported(capsys, monkeypatch):
 
 def test_a_failed_run_gives_status_1_after_the_table(capsys, monkeypatch):
     def fail_at_depth_3(_, job, device):
-        return job.failed("It broke.", device) if job.settings.depth == 3 else job.perform(device)
+        return job.failed("It broke.", device) if job.learner.depth == 3 else job.perform(device)
 
     monkeypatch.setattr(Worker, "perform", fail_at_depth_3)
     assert main(SMALL) == 1

@@ -35,7 +35,7 @@ def test_loaded_data_takes_further_options(write):
     data = load(write(), DataOptions(missing="rows:0.5", task="node-regression"))
     assert load(data) is data
     changed = load(data, DataOptions(split="2-fold", log_target=True))
-    assert (changed.split, changed.missing, changed.task.log_scale) == ("2-fold", "rows:0.5", True)
+    assert (changed.split, changed.missing, changed.task.target.log_scale) == ("2-fold", "rows:0.5", True)
     assert changed.y[:, 0].tolist() == [1, 2, 1, 2, 1, 2]
     with pytest.raises(InputError, match="loaded as node-regression"):
         load(data, DataOptions(task="classification"))

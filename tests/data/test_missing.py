@@ -4,16 +4,19 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from unsmooth.data.dataset import Dataset, Split, Task
+from unsmooth.data.dataset import Dataset, Split
+from unsmooth.data.edges import Edges
 from unsmooth.data.missing import blank, parse_missing
 from unsmooth.errors import InputError
+from unsmooth.tasks.levels import GRAPH
+from unsmooth.tasks.task import Task
 
 SPLIT = Split(np.arange(10), np.arange(10, 30), np.arange(30, 50))
 DATA = Dataset(
     name="toy",
-    task=Task(level="node", kind="regression", targets=("y",), metric="rmse"),
+    task=Task.of(level="node", kind="regression", targets=("y",), metric="rmse"),
     x=np.arange(1, 5001, dtype=np.float32).reshape(100, 50),
-    edge_index=np.empty((2, 0), np.int64),
+    edges=Edges(index=np.empty((2, 0), np.int64), num_nodes=0),
     y=np.where(np.arange(100) < 50, 1.0, np.nan)[:, None],
 )
 
@@ -57,7 +60,8 @@ def test_sparse_stays_sparse_and_equals_dense(missing):
 
 
 def test_graph_tasks_blank_the_nodes_of_held_out_graphs():
-    data = replace(DATA, ptr=np.array([0, 10, 30, 60, 100]), y=np.ones((4, 1)), missing="held-out:1")
+    task = replace(DATA.task, level=GRAPH)
+    data = replace(DATA, task=task, ptr=np.array([0, 10, 30, 60, 100]), y=np.ones((4, 1)), missing="held-out:1")
     blanked = blank(data, Split(np.array([0, 2]), np.array([1]), np.array([3])), 0)
     assert np.flatnonzero(blanked.unknown).tolist() == [*range(10, 30), *range(60, 100)]
 

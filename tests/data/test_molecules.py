@@ -24,8 +24,8 @@ def test_atom_features(smiles, first_atom):
 def test_molecules_are_blocks_of_one_graph():
     graphs = featurise(["O", "oops", "C/C=C/C", "", "C(=C/C)\\C", "C" * 5000])
     assert (graphs.ptr.tolist(), list(graphs.reasons)) == ([0, 1, 5, 9], [1, 3, 5])
-    assert graphs.edge_index[:, :6].tolist() == [[1, 2, 2, 3, 3, 4], [2, 1, 3, 2, 4, 3]]
-    assert [np.flatnonzero(bond).tolist() for bond in graphs.edge_attr[1:3]] == [[0, 6], [1, 9]]
+    assert graphs.edges.undirected.index[:, :6].tolist() == [[1, 2, 2, 3, 3, 4], [2, 1, 3, 2, 4, 3]]
+    assert [np.flatnonzero(bond).tolist() for bond in graphs.edges.undirected.attr[1:3]] == [[0, 6], [1, 9]]
     assert graphs.groups[1] == graphs.groups[2] != graphs.groups[0]
 
 

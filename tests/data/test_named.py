@@ -16,7 +16,7 @@ def test_digits_joins_each_image_to_its_five_nearest():
     for image in range(len(pixels)):
         nearest = np.argsort(((pixels - pixels[image]) ** 2).sum(axis=1), kind="stable")
         pairs |= {pair for other in nearest[nearest != image][:5] for pair in ((image, other), (other, image))}
-    assert list(map(tuple, data.edge_index.T)) == sorted(pairs)
+    assert list(map(tuple, data.edges.undirected.index.T)) == sorted(pairs)
     assert np.array_equal(data.x, pixels / 16) and np.array_equal(data.y[:, 0], labels)
     (split,) = data.public_splits
     assert np.bincount(labels[split.train]).tolist() == [5] * 10
@@ -41,7 +41,7 @@ def test_node_sets_equal_pygs(shared_data, tmp_path, folder, reader, unlabelled)
     (tmp_path / folder).chmod(0o755)
     expected, data = reader(str(tmp_path), folder)[0], load(folder)
     assert np.array_equal(data.x.toarray() if sparse.issparse(data.x) else data.x, expected.x)
-    assert np.array_equal(data.edge_index, to_undirected(remove_self_loops(expected.edge_index)[0]))
+    assert np.array_equal(data.edges.undirected.index, to_undirected(remove_self_loops(expected.edge_index)[0]))
     assert np.array_equal(data.y[data.labelled, 0], expected.y[data.labelled])
     assert data.num_nodes - len(data.labelled) == unlabelled
     for part in ("train", "val", "test"):
@@ -57,7 +57,9 @@ def test_enzymes_equals_pygs_by_name_and_by_path(shared_data, tmp_path):
     data, by_path, from_pyg = load("enzymes"), load(tmp_path / "ENZYMES"), load(expected)
     assert np.array_equal(by_path.x, expected.x) and np.array_equal(data.x, expected.x[:, :18])
     assert np.array_equal(data.ptr, expected.slices["x"]) and np.array_equal(data.y[:, 0], expected.y)
-    assert np.array_equal(data.edge_index, from_pyg.edge_index) and data.edge_index.shape == (2, 74_564)
+    assert np.array_equal(
+        data.edges.undirected.index, from_pyg.edges.undirected.index
+    ) and data.edges.undirected.index.shape == (2, 74_564)
 
 
 @pytest.mark.parametrize(
@@ -66,14 +68,18 @@ def test_enzymes_equals_pygs_by_name_and_by_path(shared_data, tmp_path):
 )
 def test_large_sets(shared_data, name, shape, edges, is_sparse, classes):
     data = load(name)
-    assert (data.x.shape, data.edge_index.shape[1], len(data.task.classes)) == (shape, edges, classes)
+    assert (data.x.shape, data.edges.undirected.index.shape[1], len(data.task.target.classes)) == (
+        shape,
+        edges,
+        classes,
+    )
     assert isinstance(data.x, sparse.csr_array) == is_sparse and data.x.dtype == np.float32
 
 
 def test_coras_class_names_are_those_of_the_original(shared_data):
     lines = (shared_data / "cora_linqs" / "cora.content").read_text().splitlines()
     names, data = [line.rpartition("\t")[2] for line in lines], load("cora")
-    assert np.bincount(data.y[:, 0].astype(int)).tolist() == [names.count(name) for name in data.task.classes]
+    assert np.bincount(data.y[:, 0].astype(int)).tolist() == [names.count(name) for name in data.task.target.classes]
 
 
 def test_tolokers_is_scored_by_roc_auc(shared_data):

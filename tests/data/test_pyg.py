@@ -54,7 +54,7 @@ def test_a_round_trip_keeps_everything_and_shares_no_memory():
 )
 def test_the_task_follows_from_the_labels(y, kind, classes, encoded):
     data = from_pyg(graph(y=torch.tensor(y)))
-    assert (str(data.task), data.task.classes) == (f"node-{kind}", classes)
+    assert (str(data.task), data.task.target.classes) == (f"node-{kind}", classes)
     np.testing.assert_array_equal(data.y.ravel(), encoded)
 
 
@@ -68,7 +68,7 @@ def test_a_placeholder_label_is_unknown():
 def test_directed_edges_are_made_undirected_with_a_warning():
     with pytest.warns(InputWarning, match="2 one-way.*1 repeated.*1 self-loops"):
         data = from_pyg(graph(edge_index=torch.tensor([[0, 0, 3, 4], [1, 1, 2, 4]])))
-    assert data.edge_index.tolist() == [[0, 1, 2, 3], [1, 0, 3, 2]]
+    assert data.edges.undirected.index.tolist() == [[0, 1, 2, 3], [1, 0, 3, 2]]
 
 
 @pytest.mark.filterwarnings("ignore:Sparse CSR tensor")
@@ -106,7 +106,10 @@ def test_a_set_of_graphs(pack):
     data = load(pack(molecules([[[1.0, NAN]], [[0.0, 0.0]], [[1.0, 1.0]]])))
     assert str(data.task) == "graph-multilabel"
     assert (data.ptr.tolist(), data.x[:, 0].tolist()) == ([0, 1, 3, 5], [11, 6, 8, 6, 8])
-    assert (data.edge_index.tolist(), data.edge_attr.tolist()) == ([[1, 2, 3, 4], [2, 1, 4, 3]], [[2, 0]] * 4)
+    assert (data.edges.undirected.index.tolist(), data.edges.undirected.attr.tolist()) == (
+        [[1, 2, 3, 4], [2, 1, 4, 3]],
+        [[2, 0]] * 4,
+    )
     np.testing.assert_array_equal(data.y, [[1, NAN], [0, 0], [1, 1]])
     assert to_pyg(data).batch.tolist() == [0, 1, 1, 2, 2]
 
@@ -114,7 +117,7 @@ def test_a_set_of_graphs(pack):
 def test_graphs_with_node_labels_are_one_node_task():
     data = from_pyg([graph(), graph()])
     assert (str(data.task), data.num_nodes, data.ptr) == ("node-classification", 12, None)
-    assert data.edge_index[0].tolist() == [0, 1, 1, 2, 6, 7, 7, 8]
+    assert data.edges.undirected.index[0].tolist() == [0, 1, 1, 2, 6, 7, 7, 8]
 
 
 def test_to_pyg_blanks_what_is_missing():

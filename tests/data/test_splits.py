@@ -3,16 +3,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from unsmooth.data.dataset import Dataset, Split, Task
+from unsmooth.data.dataset import Dataset, Split
+from unsmooth.data.edges import Edges
 from unsmooth.data.splits import make_split, parse_split, split_name
 from unsmooth.errors import InputError
+from unsmooth.tasks.task import Task
 
 
 def labelled(labels, level="node", kind="classification", **fields):
     y = np.array(labels, float)[:, None]
-    task = Task(level=level, kind=kind, targets=("y",), metric="accuracy")
+    task = Task.of(level=level, kind=kind, targets=("y",), metric="accuracy")
     x, edges = np.ones((len(y), 1), np.float32), np.empty((2, 0), np.int64)
-    return Dataset(name="toy", task=task, x=x, edge_index=edges, y=y, **fields)
+    return Dataset(name="toy", task=task, x=x, edges=Edges(index=edges, num_nodes=len(x)), y=y, **fields)
 
 
 def parts(split):

@@ -2,12 +2,12 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from unsmooth.data.edges import undirected
+from unsmooth.data.edges import Edges
 from unsmooth.data.structure import role_features, structural_features
 
 
 def edge_index(graph):
-    return undirected(*np.array(graph.edges).T, len(graph)).edge_index
+    return Edges(index=np.array(graph.edges).T, num_nodes=len(graph)).undirected.index
 
 
 @pytest.mark.parametrize("named", [False, True])

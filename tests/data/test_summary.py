@@ -4,16 +4,18 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from unsmooth.data.dataset import Dataset, Task
+from unsmooth.data.dataset import Dataset
+from unsmooth.data.edges import Edges
 from unsmooth.data.summary import summary
+from unsmooth.tasks.task import Task
 
 GRAPH = nx.gnm_random_graph(40, 35, seed=0)
-TASK = Task(level="node", kind="classification", targets=("y",), classes=("a", "b"), metric="accuracy")
+TASK = Task.of(level="node", kind="classification", targets=("y",), classes=("a", "b"), metric="accuracy")
 DATA = Dataset(
     name="random",
     task=TASK,
     x=np.zeros((40, 2), dtype=np.float32),
-    edge_index=np.array([*GRAPH.to_directed().edges, (3, 3)]).T,
+    edges=Edges(index=np.array([*GRAPH.to_directed().edges, (3, 3)]).T, num_nodes=len(GRAPH)),
     y=np.arange(40.0)[:, None] % 2,
 )
 
@@ -27,7 +29,9 @@ def test_counts_agree_with_networkx():
 
 
 def test_correlation_between_neighbours():
-    data = replace(DATA, task=replace(TASK, kind="regression", classes=()), y=np.arange(40.0)[:, None])
+    data = replace(
+        DATA, task=Task.of(level="node", kind="regression", targets=("y",), metric="rmse"), y=np.arange(40.0)[:, None]
+    )
     expected = np.corrcoef(np.array(GRAPH.to_directed().edges).T)[0, 1]
     assert summary(data)["neighbour_correlation"] == pytest.approx(expected)
 

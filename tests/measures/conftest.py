@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from unsmooth.data.dataset import Dataset, Split, Task
+from unsmooth.data.dataset import Dataset, Split
+from unsmooth.data.edges import Edges
+from unsmooth.tasks.task import Task
 
 
 @pytest.fixture
@@ -17,9 +19,9 @@ def chain(split):
     path = np.stack([nodes[:-1], nodes[1:]])
     return Dataset(
         name="chain",
-        task=Task(level="node", kind="classification", targets=("y",), classes=("a", "b", "c"), metric="accuracy"),
+        task=Task.of(level="node", kind="classification", targets=("y",), classes=("a", "b", "c"), metric="accuracy"),
         x=x.astype(np.float32),
-        edge_index=np.hstack([path, path[::-1]]),
+        edges=Edges(index=np.hstack([path, path[::-1]]), num_nodes=path.max() + 1),
         y=(nodes % 3)[:, None].astype(float),
         public_splits=(split,),
     )

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from unsmooth import measures as m
-from unsmooth.data.dataset import Task
 from unsmooth.errors import InputError
 from unsmooth.measures.tsne import tsne
+from unsmooth.tasks.task import Task
 
 
 def test_the_table_holds_the_public_measures(chain, split):
@@ -17,8 +17,8 @@ def test_the_table_holds_the_public_measures(chain, split):
         {
             "layer": 1,
             **{name: getattr(m, name)(h) for name in ("row_diff", "col_diff", "mad", "effective_rank", "signal")},
-            "mad_gap": m.mad_gap(h, chain.edge_index),
-            "dirichlet_energy": m.dirichlet_energy(h, chain.edge_index, kind="plain"),
+            "mad_gap": m.mad_gap(h, chain.edges.index),
+            "dirichlet_energy": m.dirichlet_energy(h, chain.edges.index, kind="plain"),
             "group_distance_ratio": m.group_distance_ratio(h[:60], chain.y[:60]),
             "dead_units": 0,
             "gradient_norm": 3,
@@ -54,7 +54,8 @@ def test_linear_probe_fits_on_training_and_scores_on_validation(chain, split):
     y[split.val[:6]] = (y[split.val[:6]] + 1) % 3
     for scale in (1, 1e-30):
         assert m.linear_probe(chain.x * scale, replace(chain, y=y), split) == pytest.approx(24 / 30)
-    binary = replace(chain, y=(chain.y == 1) * 1.0, task=replace(chain.task, classes=("no", "yes"), metric="roc_auc"))
+    task = Task.of(level="node", kind="classification", targets=("y",), classes=("no", "yes"), metric="roc_auc")
+    binary = replace(chain, y=(chain.y == 1) * 1.0, task=task)
     assert m.linear_probe(chain.x, binary, split) == 1
 
 
@@ -63,7 +64,7 @@ def test_linear_probe_pools_graphs_and_reports_in_the_units_of_the_target(chain,
     h = np.random.default_rng(0).normal(size=(180, 3))
     y = h.reshape(90, 2, 3).mean(1) @ [[10], [-20], [5]] + 100
     y[split.val, 0] += np.tile([1, -7], 15)
-    task = Task(level="graph", kind="regression", targets=("y",), metric=metric)
+    task = Task.of(level="graph", kind="regression", targets=("y",), metric=metric)
     data = replace(chain, task=task, x=h, ptr=np.arange(0, 181, 2), y=y)
     assert m.linear_probe(h, data, split) == pytest.approx(expected, abs=0.01)
 
@@ -72,7 +73,7 @@ def test_linear_probe_skips_unknown_labels_and_targets_with_one_class(chain, spl
     y = np.hstack([chain.y == 0, chain.y == 1, chain.y == 7]).astype(float)
     y[::4, 0] = np.nan
     y[split.val, 1] = 1 - y[split.val, 1]
-    task = Task(level="node", kind="multilabel", targets=("right", "inverted", "never"), metric="roc_auc")
+    task = Task.of(level="node", kind="multilabel", targets=("right", "inverted", "never"), metric="roc_auc")
     assert m.linear_probe(chain.x, replace(chain, task=task, y=y), split) == 0.5
 
 

@@ -76,7 +76,12 @@ RUNS = {
     "graphs": (classes_of_graphs, "jknet+pairnorm", "gcn", {"batch_size": 8, "missing": "held-out:0.5"}),
     "graphs on ppr": (classes_of_graphs, "plain", "ppr", {"pooling": "sum", "split": "5-fold"}),
     "bonds": (molecules, "dsgnn+tgcl", "gin", {"pooling": "attention", "batch_size": 32}),
-    "descriptors": (molecules, "batchnorm", "sage", {"descriptors": True, "atom_descriptors": True, "split": "scaffold"}),
+    "descriptors": (
+        molecules,
+        "batchnorm",
+        "sage",
+        {"descriptors": True, "atom_descriptors": True, "split": "scaffold"},
+    ),
 }
 
 

@@ -5,19 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from samples import graph_data, graph_of, node_data
+from samples import graph_data, graph_of, node_data, with_edges
 
 import unsmooth
 from unsmooth.kernels.launch import reference
-from unsmooth.nn.backbones import BACKBONES
+from unsmooth.models.registry import BACKBONE_CHOICES, assemble, resolve
 from unsmooth.remedies import REMEDIES
 from unsmooth.training.build import build_stack
-from unsmooth.training.settings import assemble, resolve
 
 DATA = {"nodes": replace(node_data(), missing="cells:0.2"), "graphs": replace(graph_data(), missing="cells:0.2")}
 MODELS = [
     *((method, "gcn") for method in REMEDIES),
-    *(("plain", backbone) for backbone in (*BACKBONES, "pyg:GraphConv")),
+    *(("plain", backbone) for backbone in (*BACKBONE_CHOICES, "pyg:GraphConv")),
     ("dsgnn+tgcl+residual+pairnorm+dropedge+propagate", "gat"),
     ("gcnii+jknet+batchnorm+madreg", "gcn"),
 ]
@@ -80,7 +79,7 @@ def test_predictions_survive_reloading_on_the_cpu_and_relabelling(level, method,
         model.outputs(data), outputs, rtol=0 if device.type == "cpu" else 1e-3, atol=1e-4 * (device.type != "cpu")
     )
     order = np.lexsort((np.random.default_rng(0).random(data.num_nodes), graph_of(data).batch))
-    moved = replace(data, x=data.x[order], edge_index=np.argsort(order)[data.edge_index])
+    moved = with_edges(replace(data, x=data.x[order]), np.argsort(order)[data.edges.index], attr=data.edges.attr)
     np.testing.assert_allclose(
         model.outputs(moved), outputs[order] if level == "nodes" else outputs, rtol=1e-3, atol=1e-4
     )
@@ -89,7 +88,7 @@ def test_predictions_survive_reloading_on_the_cpu_and_relabelling(level, method,
 def test_a_row_does_not_depend_on_which_others_are_scored_with_it(level, method, backbone):
     torch.manual_seed(0)
     data = DATA[level]
-    stack = build_stack(resolve(data, method, backbone, SMALL), data.task, 6, 2 * (level == "graphs"))
+    stack = build_stack(resolve(data, method, backbone, SMALL).settings, data.task, 6, 2 * (level == "graphs"))
     x, graph = torch.from_numpy(data.x), graph_of(data)
     together = stack.eval()(x, graph).logits
     for row in range(4):

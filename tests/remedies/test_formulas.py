@@ -1,21 +1,20 @@
 """Each backbone and remedy against its formula, written out densely with the stack's own weights."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 import torch_geometric.nn as pyg
-from samples import dense, graph_data, graph_of, node_data, normalised, random_edges
+from samples import dense, graph_data, graph_of, node_data, normalised, random_edges, with_edges
 from scipy.sparse.csgraph import shortest_path
 from torch.nn import functional
 
 from unsmooth.graph import Graph
+from unsmooth.models.registry import resolve
 from unsmooth.remedies import REMEDIES
 from unsmooth.training.build import build_stack
-from unsmooth.training.inputs import Scaler, prepare
-from unsmooth.training.settings import resolve
+from unsmooth.training.scaler import Scaler
 
 NODES, GRAPHS, DEPTH = node_data(), graph_data(), 3
 
@@ -25,13 +24,13 @@ class Case:
 
     def __init__(self, method="plain", backbone="gcn", data=NODES, **overrides):
         overrides = {name.replace("__", "."): value for name, value in overrides.items()}
-        settings = resolve(data, method, backbone, {"depth": DEPTH, "width": 8, "dropout": 0, **overrides})
+        settings = resolve(data, method, backbone, {"depth": DEPTH, "width": 8, "dropout": 0, **overrides}).settings
         torch.manual_seed(0)
-        self.data, self.stack = data, build_stack(settings, data.task, 6, 2 * (data.edge_attr is not None))
+        self.data, self.stack = data, build_stack(settings, data.task, 6, data.edges.num_features)
         for parameter in self.stack.parameters():
             torch.nn.init.normal_(parameter, std=0.4)
         self.w = {name: parameter.detach().double() for name, parameter in self.stack.named_parameters()}
-        self.x, self.a = torch.from_numpy(data.x).double(), dense(data.edge_index, data.num_nodes)
+        self.x, self.a = torch.from_numpy(data.x).double(), dense(data.edges.index, data.num_nodes)
         self.hat = normalised(self.a)
 
     def affine(self, h, name):
@@ -107,9 +106,9 @@ def test_mlp():
 
 @pytest.mark.parametrize("bonds", [False, True])
 def test_gin(bonds):
-    c = Case(backbone="gin", data=GRAPHS if bonds else replace(GRAPHS, edge_attr=None))
+    c = Case(backbone="gin", data=GRAPHS if bonds else with_edges(GRAPHS, GRAPHS.edges.index))
     attr = torch.zeros(*c.a.shape, 2, dtype=torch.float64)
-    attr[GRAPHS.edge_index[1], GRAPHS.edge_index[0]] = torch.from_numpy(GRAPHS.edge_attr).double()
+    attr[GRAPHS.edges.index[1], GRAPHS.edges.index[0]] = torch.from_numpy(GRAPHS.edges.attr).double()
 
     def layer(h, k):
         name = f"layers.{k}.conv"
@@ -278,9 +277,9 @@ def test_adaedge_cuts_and_joins_confident_nodes_only():
 
 
 def test_ppr_is_a_linear_map_of_propagated_unit_rows():
-    c, settings = Case(backbone="ppr"), resolve(NODES, "plain", "ppr", {"depth": DEPTH})
+    c, learner = Case(backbone="ppr"), resolve(NODES, "plain", "ppr", {"depth": DEPTH})
     operator = 0.9**DEPTH * c.hat.matrix_power(DEPTH) + sum(0.1 * 0.9**k * c.hat.matrix_power(k) for k in range(DEPTH))
-    x, graph = prepare(NODES, settings, Scaler.fit("none", NODES, np.arange(5)), torch.device("cpu"))
+    x, graph = learner.inputs(NODES, Scaler.without_statistics("none", 6), torch.device("cpu"))
     wanted, rows = c.affine(functional.normalize(operator @ c.x), "encoder.maps.0").float(), torch.tensor([7, 2])
     torch.testing.assert_close(c.stack(x, graph).logits[0], wanted)
     torch.testing.assert_close(c.stack(x, graph, rows).logits[0], wanted[rows])

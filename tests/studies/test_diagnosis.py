@@ -9,9 +9,10 @@ from torch_geometric.nn import GCN, GraphConv, global_mean_pool
 
 import unsmooth
 from unsmooth.data.splits import make_split
+from unsmooth.models.problem import Problem
+from unsmooth.models.registry import resolve
 from unsmooth.remedies import REMEDIES
-from unsmooth.studies.diagnosis.smoothing import scores_by_hops
-from unsmooth.training.settings import resolve
+from unsmooth.studies.diagnosis.weightless import scores_by_hops
 
 QUICK = {"epochs": 40, "progress": False}
 
@@ -155,13 +156,17 @@ def test_graph_tasks(label, metric):
 def test_wide_sparse_features_keep_their_signal(dense):
     words = np.random.default_rng(0).random((240, 600)) < np.where(np.arange(600) % 3 == dense.y, 0.06, 0.01)
     data = replace(dense, x=sparse.csr_array(words.astype(np.float32)))
-    found = scores_by_hops(data, make_split(data, 0), resolve(data, overrides={"depth": 32}), "symmetric")
+    found = scores_by_hops(
+        Problem.of(data, 0, data.task.metric), resolve(data, overrides={"depth": 32}).settings, "symmetric"
+    )
     assert found[2] > 0.95 and found[32] < 0.5
 
 
 @pytest.mark.parametrize(("operator", "depth"), [("loops", 300), ("row", 20)])
 def test_sums_do_not_overflow_and_rounding_is_no_signal(dense, operator, depth):
-    found = scores_by_hops(dense, make_split(dense, 0), resolve(dense, overrides={"depth": depth}), operator)
+    found = scores_by_hops(
+        Problem.of(dense, 0, dense.task.metric), resolve(dense, overrides={"depth": depth}).settings, operator
+    )
     assert found[2] > 0.9 and 0.2 < found[depth] < 0.5
 
 

@@ -7,14 +7,15 @@ from sklearn.metrics import roc_auc_score
 
 from unsmooth.studies.diagnosis.controls import Controls, Scores
 from unsmooth.studies.diagnosis.rules import judge, summarise
-from unsmooth.studies.diagnosis.yardstick import Yardstick
+from unsmooth.studies.diagnosis.standard_error import StandardError
+from unsmooth.tasks.metrics import METRICS
 
 FAILED, NOTHING = (0.35, 0.34), (math.nan, math.nan, True)
 HOLDS, FADES = {0: 0.6, 2: 0.85, 32: 0.83}, {0: 0.6, 2: 0.85, 32: 0.36}
 
 
 def controls(deep, shallow=(0.95, 0.85), edgeless=(0.8, 0.6), mlp=(0.8, 0.6), hops=HOLDS, rows=500, **changes):
-    stick = changes.pop("stick", Yardstick("accuracy", np.zeros((rows, 1)), 1 / 3))
+    error = changes.pop("error", StandardError(METRICS["accuracy"], np.zeros((rows, 1)), 1 / 3))
     usual = {"layers": pd.DataFrame(columns=["signal", "gradient_norm"]), "has_edges": True}
     return Controls(
         deep=Scores(32, *deep),
@@ -22,8 +23,8 @@ def controls(deep, shallow=(0.95, 0.85), edgeless=(0.8, 0.6), mlp=(0.8, 0.6), ho
         deep_edgeless=Scores(32, *edgeless),
         shallow_edgeless=Scores(2, *mlp),
         hops=hops,
-        train=stick,
-        val=stick,
+        train=error,
+        val=error,
         **usual | changes,
     )
 
@@ -48,12 +49,17 @@ VERDICTS = {
     "nothing learns": (controls(FAILED, FAILED, FAILED, FAILED, {0: 0.35, 32: 0.3}), ["inconclusive"]),
     "equal scores on few rows": (controls((0.95, 0.85), mlp=(0.95, 0.85), rows=12), ["inconclusive"]),
     "a majority class": (
-        controls((0.9, 0.9), (0.92, 0.91), stick=Yardstick("accuracy", np.zeros((500, 1)), 0.9)),
+        controls((0.9, 0.9), (0.92, 0.91), error=StandardError(METRICS["accuracy"], np.zeros((500, 1)), 0.9)),
         ["inconclusive"],
     ),
     "lower is better": (
         controls(
-            (1, 1), (0.3, 0.4), (0.7, 0.8), (0.7, 0.8), {2: 0.5, 32: 1}, stick=Yardstick("rmse", np.ones((99, 1)), 1)
+            (1, 1),
+            (0.3, 0.4),
+            (0.7, 0.8),
+            (0.7, 0.8),
+            {2: 0.5, 32: 1},
+            error=StandardError(METRICS["rmse"], np.ones((99, 1)), 1),
         ),
         ["over-smoothing"],
     ),
@@ -64,16 +70,16 @@ VERDICTS = {
 def test_verdict(case):
     scores, causes = VERDICTS[case]
     evidence = judge(scores)
-    assert [item["cause"] for item in evidence] == causes
-    assert not any("nan" in text for text in [summarise(scores, causes), *(item["sentence"] for item in evidence)])
+    assert [item.cause for item in evidence] == causes
+    assert not any("nan" in text for text in [summarise(scores, causes), *(item.sentence for item in evidence)])
 
 
 def test_a_sentence_holds_its_numbers():
     layers = pd.DataFrame({"signal": [1.0, 0.5], "gradient_norm": [3e-12, 0.2]})
     (item,) = judge(controls(FAILED, edgeless=(0.33, 0.3), layers=layers))
-    assert (item["train"], item["edgeless_train"], item["weightless"]) == (0.35, 0.33, 0.83)
-    assert all(number in item["sentence"] for number in ("35.0 %", "95.0 %", "33.0 %", "83.0 %", "3e-12"))
-    assert "size of the state" not in item["sentence"]
+    assert (item.train, item.edgeless_train, item.weightless) == (0.35, 0.33, 0.83)
+    assert all(number in item.sentence for number in ("35.0 %", "95.0 %", "33.0 %", "83.0 %", "3e-12"))
+    assert "size of the state" not in item.sentence
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "roc_auc", "rmse", "mae"])
@@ -85,5 +91,5 @@ def test_the_noise_is_two_standard_errors_of_a_difference(metric):
         "rmse": lambda: np.sqrt(np.square(errors).mean(1)),
         "mae": lambda: np.abs(errors).mean(1),
     }[metric]()
-    noise = Yardstick(metric, y[:, None].astype(float), 0).noise(scores.mean(), scores.mean())
+    noise = StandardError(METRICS[metric], y[:, None].astype(float), 0).noise(scores.mean(), scores.mean())
     assert noise == pytest.approx(2 * math.sqrt(2) * scores.std(), rel=0.15)

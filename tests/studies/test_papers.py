@@ -7,14 +7,13 @@ import pytest
 import torch
 from samples import graph_data, graph_of
 
+from unsmooth.batches import Inputs
+from unsmooth.models.registry import resolve
 from unsmooth.records import Run
 from unsmooth.studies.papers.plans import plans
-from unsmooth.studies.papers.study import Reproduction
+from unsmooth.studies.papers.reproduction import Reproduction
 from unsmooth.training.build import build_stack
-from unsmooth.training.inputs import Inputs
 from unsmooth.training.loop import Trainer
-from unsmooth.training.objective import Objective
-from unsmooth.training.settings import resolve
 
 FULL, REDUCED = plans("full"), plans("reduced")
 
@@ -100,7 +99,7 @@ def test_the_reduced_profile_gives_each_method_the_same_effort_at_the_papers_dep
 def test_one_step_of_the_largest_model(device):
     cell = next(cell for cell in FULL["dsgnn-table-1"] if cell.method == "plain")
     data, largest = graph_data(), max(cell.candidates(), key=lambda c: (c["depth"], c["width"]))
-    settings = resolve(data, cell.method, cell.backbone, {**cell.settings, **largest})
+    settings = resolve(data, cell.method, cell.backbone, {**cell.settings, **largest}).settings
     stack = build_stack(settings, data.task, 6, 2).to(device)
     first, inputs = (
         stack.layers[0].conv.dense.weight,
@@ -108,7 +107,7 @@ def test_one_step_of_the_largest_model(device):
     )
     before = first.detach().clone()
     loss = Trainer(
-        stack, inputs, data.y, data.public_splits[0], Objective.fit(data.task, data.y), settings, 0
+        stack, inputs, data.y, data.public_splits[0], data.task.fitted(data.y, "rmse"), settings, 0
     ).train_pass()
     assert (len(stack.layers), stack.layers[19].conv.attention.shape) == (20, (2, 4, 512))
     assert 0 < loss < 1e3
@@ -117,7 +116,7 @@ def test_one_step_of_the_largest_model(device):
 
 def test_candidates_are_chosen_on_validation_and_never_on_test():
     def record(job):
-        good = job.settings.dropout == 0.5
+        good = job.learner.flat()["dropout"] == 0.5
         scores = {"val": 0.8 if good else 0.7, "test": (0.1 if good else 0.9) + job.seed / 100}
         return Run(
             key="",

@@ -9,18 +9,21 @@ import psutil
 import pytest
 import torch
 
-from unsmooth.data.dataset import Dataset, Task
+from unsmooth import memory
+from unsmooth.data.dataset import Dataset
+from unsmooth.data.edges import Edges
 from unsmooth.errors import InputError, InputWarning
 from unsmooth.folder import Folder
+from unsmooth.models.registry import resolve
+from unsmooth.models.run import CPU, Result, describe
 from unsmooth.records import read_run, write_run
 from unsmooth.studies import job as job_module
 from unsmooth.studies import pool as pool_module
 from unsmooth.studies.executors import local, worker
 from unsmooth.studies.job import Job
 from unsmooth.studies.pool import Pool
-from unsmooth.training import memory
-from unsmooth.training.run import CPU, Result, describe
-from unsmooth.training.settings import resolve
+from unsmooth.tasks.task import Task
+from unsmooth.training.cost import Estimate
 
 
 def ring(name="ring", noise=0):
@@ -29,9 +32,9 @@ def ring(name="ring", noise=0):
     edges = np.stack([nodes, np.roll(nodes, 1)])
     return Dataset(
         name=name,
-        task=Task(level="node", kind="classification", targets=("half",), classes=("a", "b"), metric="accuracy"),
+        task=Task.of(level="node", kind="classification", targets=("half",), classes=("a", "b"), metric="accuracy"),
         x=(np.random.default_rng(noise).normal(size=(40, 4)) + y).astype(np.float32),
-        edge_index=np.concatenate([edges, edges[::-1]], 1),
+        edges=Edges(index=edges, num_nodes=edges.max() + 1),
         y=y,
     )
 
@@ -78,7 +81,7 @@ def folder(tmp_path):
 def test_records_come_in_order_and_are_reused(pool, folder):
     jobs = [job(1, depth=2), job(0, depth=5), job(0, ring("other", 1)), job(1, depth=2)]
     runs, reused = pool.run(jobs, folder)
-    assert [(run.data, run.seed, run.depth) for run in runs] == [(j.data.name, j.seed, j.settings.depth) for j in jobs]
+    assert [(run.data, run.seed, run.depth) for run in runs] == [(j.data.name, j.seed, j.learner.depth) for j in jobs]
     assert reused == 0
     assert runs[0] == runs[3]  # Timings too, so it ran once.
     assert sorted(file.stem for file in (folder.path / "runs").iterdir()) == sorted({j.key() for j in jobs})
@@ -95,13 +98,13 @@ def test_only_the_same_content_and_settings_are_reused(pool, folder):
 
 @pytest.mark.parametrize(("status", "reused"), [("diverged", 1), ("failed", 0), ("interrupted", 0)])
 def test_which_statuses_are_reused(pool, folder, status, reused):
-    write_run(folder, replace(describe(RING, job().settings, 0), status=status))
+    write_run(folder, replace(describe(RING, job().learner, 0), status=status))
     (run,), count = pool.run([job()], folder)
     assert (count, run.status) == (reused, status if reused else "done")
 
 
 def test_an_interrupted_run_gives_no_record(monkeypatch):
-    stopped = Result(**describe(RING, job().settings, 0).stored() | {"status": "interrupted", "test": 0.5})
+    stopped = Result(**describe(RING, job().learner, 0).stored() | {"status": "interrupted", "test": 0.5})
     monkeypatch.setattr(job_module, "run", lambda *_: stopped)
     with pytest.raises(KeyboardInterrupt):
         job().perform(CPU)
@@ -185,11 +188,11 @@ def started(monkeypatch):
     log, running = [], []
 
     def perform(self, job, device):
-        running.append(job.settings.depth)
+        running.append(job.learner.depth)
         log.append(tuple(running))
         time.sleep(0.02)
-        running.remove(job.settings.depth)
-        return describe(job.data, job.settings, job.seed)
+        running.remove(job.learner.depth)
+        return describe(job.data, job.learner, job.seed)
 
     monkeypatch.setattr(worker.Worker, "perform", perform)
     return log
@@ -201,7 +204,7 @@ def test_the_longest_runs_start_first(started):
 
 
 def test_runs_share_the_memory_that_there_is(started, monkeypatch):
-    monkeypatch.setattr(memory, "estimate", lambda data, settings, recompute: settings.depth * 10**8)
+    monkeypatch.setattr(Estimate, "bytes", lambda self, recompute: self.depth * 10**8)
     monkeypatch.setattr(memory, "available", lambda device: 3 * local._IDLE_BYTES + 11 * 10**8)
     run_jobs([job(seed, depth=depth) for depth in (2, 8) for seed in range(3)], None, workers=3)
     assert len(started) == 6

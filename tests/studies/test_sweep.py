@@ -8,7 +8,7 @@ import pytest
 
 import unsmooth
 from unsmooth.errors import InputError
-from unsmooth.studies.sweep import grid
+from unsmooth.studies.sweep_grid import grid
 
 # It has no main guard. Its worker hangs in the run that begins with HANG_AFTER records stored.
 SCRIPT = """
@@ -42,7 +42,7 @@ def digits():
 
 def test_the_grid_has_each_combination_once(digits):
     jobs = grid([digits], ["tgcl+residual", "plain", "residual+tgcl"], ["gcn"], ["8", 2, 8], [5, 1], {}, layers=True)
-    assert [(job.settings.method, job.settings.depth, job.seed, job.layers) for job in jobs] == [
+    assert [(job.learner.method, job.learner.depth, job.seed, job.layers) for job in jobs] == [
         (method, depth, seed, (depth, seed) == (8, 5))
         for method in ("tgcl+residual", "plain")
         for depth in (8, 2)
@@ -52,7 +52,10 @@ def test_the_grid_has_each_combination_once(digits):
 
 def test_a_setting_applies_to_the_methods_that_have_it(digits):
     jobs = grid([digits], ["plain", "tgcl"], ["gcn"], [2], [0], {"TGCL.alpha": 0.25, "lr": 0.5})
-    assert [(job.settings.lr, job.settings.flat().get("tgcl.alpha")) for job in jobs] == [(0.5, None), (0.5, 0.25)]
+    assert [(job.learner.flat()["lr"], job.learner.flat().get("tgcl.alpha")) for job in jobs] == [
+        (0.5, None),
+        (0.5, 0.25),
+    ]
 
 
 @pytest.mark.parametrize(

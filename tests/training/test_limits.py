@@ -3,9 +3,10 @@ import time
 import pytest
 from samples import node_data
 
-from unsmooth.training.loop import Limits, learning_rate
-from unsmooth.training.run import run
-from unsmooth.training.settings import resolve
+from unsmooth.models.registry import resolve
+from unsmooth.models.run import run
+from unsmooth.training.optimization import Optimization
+from unsmooth.training.selection import Limits
 
 DATA = node_data()
 
@@ -22,16 +23,16 @@ def test_a_run_that_misses_a_hurdle_ends_there_with_its_model(kind, hurdle, endi
 
 
 def test_a_run_without_time_still_makes_one_epoch():
-    result = run(DATA, resolve(DATA), limits=Limits(until=time.monotonic()))
+    result = run(DATA, resolve(DATA), limits=Limits(deadline=time.monotonic()))
     assert (result.status, result.epochs, result.best_epoch) == ("timed-out", 1, 1)
 
 
 def test_assured_time_is_given_however_late_the_first_epoch_ends():
     settings = resolve(DATA, overrides={"epochs": 6})
-    result = run(DATA, settings, limits=Limits(until=time.monotonic(), assured=3600))
+    result = run(DATA, settings, limits=Limits(deadline=time.monotonic(), assured_seconds=3600))
     assert (result.status, result.history) == ("done", run(DATA, settings).history)
 
 
 def test_a_cosine_schedule_follows_epochs_or_time_whichever_is_ahead():
-    settings = resolve(DATA, overrides={"schedule": "cosine", "epochs": 100, "lr": 1})
-    assert [learning_rate(settings, 50, 0.1), learning_rate(settings, 10, 0.5)] == pytest.approx([0.5, 0.5])
+    rate = Optimization(schedule="cosine", lr=1).learning_rate
+    assert [rate(50, 100, 0.1), rate(10, 100, 0.5)] == pytest.approx([0.5, 0.5])

@@ -7,13 +7,12 @@ import torch
 from samples import graph_data, graph_of, node_data
 
 import unsmooth
+from unsmooth.batches import Inputs
 from unsmooth.errors import InputError
+from unsmooth.models.registry import resolve
 from unsmooth.nn.stack import Layer
-from unsmooth.training import memory
-from unsmooth.training.batches import for_training
+from unsmooth.tasks.levels import NODE, Batching, Process
 from unsmooth.training.build import build_stack
-from unsmooth.training.inputs import Inputs
-from unsmooth.training.settings import resolve
 
 DATA = node_data(nodes=900)
 
@@ -21,7 +20,9 @@ DATA = node_data(nodes=900)
 def step(method, backbone, depth, recompute, device="cpu"):
     """The gradients and running statistics after one step with dropout."""
     torch.manual_seed(0)
-    stack = build_stack(resolve(DATA, method, backbone, {"depth": depth, "dropout": 0.3}), DATA.task, 6, 0).to(device)
+    stack = build_stack(resolve(DATA, method, backbone, {"depth": depth, "dropout": 0.3}).settings, DATA.task, 6, 0).to(
+        device
+    )
     stack.recompute = recompute
     stack(torch.from_numpy(DATA.x).to(device), graph_of(DATA, device)).logits.square().mean().backward()
     return [parameter.grad for parameter in stack.parameters()] + list(stack.buffers())
@@ -54,8 +55,8 @@ def test_the_states_alive_grow_with_the_root_of_the_depth(monkeypatch):
 
 
 def test_it_switches_on_by_itself_when_memory_is_short(monkeypatch):
-    settings = resolve(DATA, "gcnii", overrides={"depth": 64})
-    assert not memory.plan(DATA, settings)[0]
+    learner = resolve(DATA, "gcnii", overrides={"depth": 64})
+    assert not learner.estimate(DATA).plan().recompute
     monkeypatch.setenv("UNSMOOTH_MEMORY", "30 MB")
     assert "recomputed" in unsmooth.train(DATA, method="gcnii", depth=64, epochs=1, progress=False).notes[0]
 
@@ -79,12 +80,13 @@ def test_a_job_that_cannot_fit_is_refused_with_an_option_that_makes_it_fit(data,
 
 def test_an_epoch_of_partitions_sees_each_training_node_once():
     pytest.importorskip("pymetis")
-    settings, train = resolve(DATA, overrides={"partitions": 9, "partitions_per_batch": 2}), DATA.public_splits[0].train
-    batches = list(next(for_training(Inputs(torch.from_numpy(DATA.x), graph_of(DATA)), train, "node", settings, 0)))
+    batching, train = Batching(partitions=9, partitions_per_batch=2), DATA.public_splits[0].train
+    inputs = Inputs(torch.from_numpy(DATA.x), graph_of(DATA))
+    batches = list(next(NODE.training_epochs(inputs, train, batching, np.random.default_rng(0), Process())))
     assert len(batches) == 5
     assert np.array_equal(np.sort(np.concatenate([batch.rows for batch in batches])), train)
     assert all(np.array_equal(batch.x[batch.scored], DATA.x[batch.rows]) for batch in batches)
-    assert sum(batch.graph.edge_index.shape[1] for batch in batches) > 0.45 * DATA.edge_index.shape[1]
+    assert sum(batch.graph.edge_index.shape[1] for batch in batches) > 0.45 * len(DATA.edges)
 
 
 def test_one_batch_of_all_partitions_is_full_batch_training():

@@ -10,7 +10,7 @@ import torch
 from unsmooth.api.load import load
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.options import DataOptions
-from unsmooth.training.inputs import parse_device
+from unsmooth.training.process import parse_device
 
 _DATA_OPTIONS = {field.name for field in dataclasses.fields(DataOptions)}
 

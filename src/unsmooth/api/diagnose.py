@@ -9,16 +9,15 @@ from unsmooth.api.arguments import data_and_overrides
 from unsmooth.data.options import DataOptions
 from unsmooth.errors import InputError
 from unsmooth.folder import Folder
-from unsmooth.nn.backbones.pyg import Factory
+from unsmooth.nn.backbones.adapter import Factory
 from unsmooth.nn.states import Layers
 from unsmooth.progress import shown
 from unsmooth.records import RECORD_FILES, Study, write_run, write_study
-from unsmooth.studies.diagnosis import study
-from unsmooth.studies.diagnosis.findings import Diagnosis
-from unsmooth.studies.diagnosis.recipe import Invocation, Maker, Recipe
-from unsmooth.studies.diagnosis.trial import Bench
-from unsmooth.training.inputs import parse_device
-from unsmooth.training.run import describe
+from unsmooth.studies.diagnosis import procedure
+from unsmooth.studies.diagnosis.experiments import Experimenter
+from unsmooth.studies.diagnosis.model_spec import Invocation, Maker, ModelSpec
+from unsmooth.studies.diagnosis.result import Diagnosis
+from unsmooth.training.process import parse_device
 
 DEPTH = 32
 
@@ -46,8 +45,8 @@ def diagnose(
         model: A function from depth to a new PyG model of your own, in place of `method` and `backbone`.
         method: Remedies joined by `+`.
         backbone: A name, or a function of (in_channels, out_channels) that returns a PyG convolution.
-        layers: Of your own model, as names or a class, if they are not found by themselves.
-        settings: As for `--set`, such as `{"tgcl.alpha": 0.5}`.
+        layers: The layers of your own model, as names or a class, if they are not found by themselves.
+        settings: Settings by the names that `--set` takes, such as `{"tgcl.alpha": 0.5}`.
         out: A folder for the records and the report.
         progress: Show bars and notes on standard error.
         keywords: Settings such as `depth` (32 by default), `epochs` or `lr`, and data options such as `split`.
@@ -59,14 +58,14 @@ def diagnose(
     with shown(progress):
         dataset, given = data_and_overrides(data, settings, keywords)
         overrides = {"depth": DEPTH} | {name.strip().lower(): value for name, value in given.items()}
-        recipe = Recipe(method=method, backbone=backbone, overrides=overrides, model=model, layers=layers)
-        seed = describe(dataset, recipe.settings(dataset), seed).seed  # Refuses bad settings before any work.
-        bench, folder = Bench(dataset, seed, parse_device(device)), None if out is None else Folder(out)
+        spec = ModelSpec(method=method, backbone=backbone, overrides=overrides, model=model, layers=layers)
+        experimenter = Experimenter(dataset, seed, spec.learner(dataset).metric, parse_device(device))
+        folder = None if out is None else Folder(out)
         if folder:
             _claim(folder)
         options = DataOptions.of(**{field.name: keywords.get(field.name) for field in dataclasses.fields(DataOptions)})
-        call = Invocation(source=data, options=options, seed=seed, device=str(device))
-        diagnosis = study.diagnose(bench, recipe, call, maps=folder is not None)
+        call = Invocation(source=data, options=options, seed=int(seed), device=str(device))
+        diagnosis = procedure.diagnose(experimenter, spec, call, maps=folder is not None)
         if folder:
             _write(folder, diagnosis)
     return diagnosis

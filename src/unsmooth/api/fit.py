@@ -13,18 +13,18 @@ from unsmooth.api.train import PREDICTIONS_FILE, claim_for_a_model
 from unsmooth.data.dataset import Dataset
 from unsmooth.errors import InputError
 from unsmooth.folder import Folder
+from unsmooth.models.storage import MODEL_FILE
 from unsmooth.progress import say, shown
 from unsmooth.records import Study
 from unsmooth.studies.pool import Pool
 from unsmooth.studies.search.budget import Budget
-from unsmooth.studies.search.ledger import Ledger
+from unsmooth.studies.search.conclusion import Fit, conclude
+from unsmooth.studies.search.history import SearchHistory
 from unsmooth.studies.search.planner import Planner
-from unsmooth.studies.search.problem import Problem
-from unsmooth.studies.search.study import search
-from unsmooth.studies.search.verdict import Fit, conclude
+from unsmooth.studies.search.requirements import search_problem
+from unsmooth.studies.search.runner import search
 from unsmooth.training.interrupts import finish
-from unsmooth.training.run import CPU
-from unsmooth.training.saving import MODEL_FILE
+from unsmooth.training.process import CPU
 
 
 def fit(
@@ -47,34 +47,34 @@ def fit(
     Args:
         data: Anything that `load` takes or returns.
         budget: Seconds, or a time such as `90s`, `5m` or `1h30m`. Earlier calls with the same `out` count towards it.
-        seed: Of the split and the search.
-        workers: The most processes. By default one for each core, as far as memory allows.
+        seed: The seed for any random split, and for the search.
+        workers: The largest number of worker processes. By default one for each core, as far as memory allows.
         cluster: The address of a Dask scheduler, to run there instead.
         out: A folder for the model, its predictions and its report. A search that it holds is resumed.
         progress: Show a bar and notes on standard error.
-        options: Those of `load`, such as `target` or `split`.
+        options: The options of `load`, such as `target` or `split`.
     """
     clock, own_device = budget if isinstance(budget, Budget) else Budget.of(budget), sweep_device(device, cluster)
     home, folder = CPU if cluster else own_device, None if out is None else Folder(out)
     with shown(progress):
         dataset = load(data, **options)
-        problem = Problem.of(dataset, seed, metric)
+        problem = search_problem(dataset, seed, metric)
         with _alone_in(folder):
-            ledger = Ledger(problem, dataset.name, folder)
-            clock, reused = Budget(clock.seconds, clock.start - ledger.earlier), len(ledger.runs)
-            planner = Planner(ledger, clock, None if cluster else own_device)
+            history = SearchHistory(problem, dataset.name, folder)
+            clock, reused = Budget(clock.seconds, clock.start - history.earlier_seconds), len(history.runs)
+            planner = Planner(history, clock, None if cluster else own_device)
             planner.check_budget()
             if reused:
-                say(f"Resuming with {reused} runs, which took {ledger.earlier:.0f} s of the {clock.seconds:.0f} s.")
+                say(f"Resuming with {reused} runs, which took {clock.spent:.0f} s of the {clock.seconds:.0f} s.")
             elif folder and (folder.path / MODEL_FILE).exists():
                 say(f"{folder.path} holds a model from another command. The first finished run will replace it.")
             with Pool(workers=workers, cluster=cluster, device=own_device) as pool:
-                interrupted = search(ledger, planner, clock, pool, lambda: _save_early(ledger, folder))
-            if not ledger.candidates:
-                raise InputError(f"No run gave a model. {' '.join(ledger.runs[0].notes)}")
-            spent = clock.spent if len(ledger.runs) > reused else ledger.earlier
+                interrupted = search(history, planner, clock, pool, lambda: _save_early(history, folder))
+            if not history.models:
+                raise InputError(f"No run gave a model. {' '.join(history.runs[0].notes)}")
+            spent = clock.spent if len(history.runs) > reused else history.earlier_seconds
             facts = {"status": "interrupted" if interrupted else "done", "reused": reused, "budget": clock.seconds}
-            return finish(lambda: _finish(ledger, dataset, folder, home, seconds=spent, **facts))[0]
+            return finish(lambda: _finish(history, dataset, folder, home, seconds=spent, **facts))[0]
 
 
 @contextmanager
@@ -94,24 +94,24 @@ def _alone_in(folder: Folder | None) -> Iterator[None]:
         yield
 
 
-def _save_early(ledger: Ledger, folder: Folder | None) -> None:
+def _save_early(history: SearchHistory, folder: Folder | None) -> None:
     """Predictions and a report that are there would describe another model."""
     if folder:
         from unsmooth.report.page import PAGE
 
-        ledger.choose(CPU)[0].save(folder.path)
+        history.choose(CPU)[0].save(folder.path)
         for name in (PREDICTIONS_FILE, PAGE):
             folder.remove(name)
 
 
-def _finish(ledger: Ledger, data: Dataset, folder: Folder | None, device: torch.device, **facts: Any) -> Fit:
-    result, logits = conclude(ledger, data, device, **facts)
+def _finish(history: SearchHistory, data: Dataset, folder: Folder | None, device: torch.device, **facts: Any) -> Fit:
+    result, logits = conclude(history, data, device, **facts)
     if folder:
+        from unsmooth.models.predictions import to_csv
         from unsmooth.report.page import write_report
-        from unsmooth.training.predictions import to_csv
 
         result.model.save(folder.path)
-        folder.write(PREDICTIONS_FILE, to_csv(result.model.tabulate(data, logits, ledger.problem.split)))
-        findings = ledger.note(result.seconds, result.summary() | {"details": result.details})
-        write_report(Study(kind="fit", runs=ledger.runs, findings=findings), folder)
+        folder.write(PREDICTIONS_FILE, to_csv(result.model.tabulate(data, logits, history.problem.split)))
+        findings = history.write_study(result.seconds, result.summary() | {"details": result.details})
+        write_report(Study(kind="fit", runs=history.runs, findings=findings), folder)
     return result

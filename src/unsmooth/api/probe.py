@@ -7,12 +7,13 @@ from unsmooth.data.dataset import Dataset
 from unsmooth.data.missing import blank
 from unsmooth.data.splits import make_split
 from unsmooth.errors import InputError
-from unsmooth.measures.probe import probe_module
-from unsmooth.studies.search.verdict import Fit
-from unsmooth.training.ensemble import Ensemble
-from unsmooth.training.model import Model
-from unsmooth.training.probing import probe_model
-from unsmooth.training.run import Result
+from unsmooth.measures.module_probe import probe_module
+from unsmooth.models.ensemble import Ensemble
+from unsmooth.models.model import Model
+from unsmooth.models.network_model import NetworkModel
+from unsmooth.models.probing import probe_model
+from unsmooth.models.run import Result
+from unsmooth.studies.search.conclusion import Fit
 
 
 def probe(model: Any, data: Any, *, layers: Any = None, **options: Any) -> pd.DataFrame:
@@ -24,18 +25,18 @@ def probe(model: Any, data: Any, *, layers: Any = None, **options: Any) -> pd.Da
         layers: For a PyG model, as for `DeepSupervision`.
         options: For our models, those of `load`. The target, the split and the blanked cells are the training's.
     """
-    if isinstance(ensemble := model.model if isinstance(model, Fit) else model, Ensemble):
-        model = ensemble.members[0]
-    if not isinstance(model, Result | Model):
+    if not isinstance(model, Result | Fit | Model):
         return probe_module(model, load(data, **options) if options else data, layers)
     if layers is not None:
         raise InputError("layers= is for PyG models. Ours are probed at every layer.")
-    if (model := model.model if isinstance(model, Result) else model) is None:
+    model = model if isinstance(model, Model) else model.model
+    model = model.members[0] if isinstance(model, Ensemble) else model
+    if not isinstance(model, NetworkModel):
         raise InputError("This run diverged, so it has no model to probe.")
-    as_trained: dict[str, Any] = {"split": model.origin["split"], "missing": model.origin["missing"]}
+    as_trained: dict[str, Any] = {"split": model.origin.split, "missing": model.origin.missing}
     if model.encoding.get("reader") == "tables" and not isinstance(data, Dataset):
-        as_trained["target"] = model.task.targets
+        as_trained["target"] = model.task.target.names
     dataset = load(data, **as_trained | options)
     model.read(dataset)  # Refuses features that are not the model's.
-    split = make_split(dataset, model.origin["seed"])
-    return probe_model(model, blank(dataset, split, model.origin["seed"]), split)
+    split = make_split(dataset, model.origin.seed)
+    return probe_model(model, blank(dataset, split, model.origin.seed), split)

@@ -15,7 +15,7 @@ from unsmooth.records import RECORD_FILES, Study, write_run, write_study
 from unsmooth.report.page import claim_report, write_report
 from unsmooth.studies.papers.cell import Cell, Profile
 from unsmooth.studies.papers.plans import plans
-from unsmooth.studies.papers.study import Outcome, Reproduction
+from unsmooth.studies.papers.reproduction import Outcome, Reproduction
 from unsmooth.studies.pool import Pool
 
 CELLS_FILE = "cells.csv"

@@ -10,11 +10,11 @@ from unsmooth.api.arguments import data_and_overrides, sweep_device
 from unsmooth.api.load import load
 from unsmooth.errors import InputError, warn
 from unsmooth.folder import Folder
-from unsmooth.nn.backbones.pyg import Factory
+from unsmooth.nn.backbones.adapter import Factory
 from unsmooth.progress import shown
 from unsmooth.records import RECORD_FILES, Run, Study, read_run, write_study
 from unsmooth.studies.pool import Pool
-from unsmooth.studies.sweep import Sweep, grid
+from unsmooth.studies.sweep_grid import Sweep, grid
 
 
 def sweep(
@@ -40,12 +40,12 @@ def sweep(
 
     Args:
         data: Anything that `load` takes or returns.
-        seeds: How many, counted from 0, or the seeds themselves.
-        missing: Such as `"none,rows:0.5,rows:0.9"`.
+        seeds: The number of seeds, counted from 0, or the seeds themselves.
+        missing: The ways to blank features, such as `"none,rows:0.5,rows:0.9"`.
         layers: Record row-diff, col-diff and t-SNE maps of each method's deepest model, for the first seed.
-        settings: As for `--set`. Each applies to the methods that have it.
-        workers: The most processes. By default one for each core, as far as memory allows.
-        cluster: In their place, the address of a Dask scheduler.
+        settings: Settings by the names that `--set` takes. Each applies to the methods that have it.
+        workers: The largest number of worker processes. By default one for each core, as far as memory allows.
+        cluster: The address of a Dask scheduler, to run there and not on local workers.
         out: A folder for the records and the report. The runs that it already holds are not repeated.
         progress: Show a bar and notes on standard error.
         keywords: Settings such as `width`, `epochs` or `lr`, and data options such as `split`.

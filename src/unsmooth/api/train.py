@@ -9,15 +9,16 @@ from unsmooth.data.dataset import Dataset
 from unsmooth.data.missing import blank
 from unsmooth.data.splits import make_split
 from unsmooth.folder import Folder
-from unsmooth.nn.backbones.pyg import Factory
+from unsmooth.models.network import Network
+from unsmooth.models.registry import resolve
+from unsmooth.models.run import Result, run
+from unsmooth.models.storage import MODEL_FILE
+from unsmooth.nn.backbones.adapter import Factory
 from unsmooth.progress import say, shown
 from unsmooth.records import RECORD_FILES, Study, write_run, write_study
 from unsmooth.training import ranks
-from unsmooth.training.inputs import parse_device
 from unsmooth.training.interrupts import finish
-from unsmooth.training.run import Result, run
-from unsmooth.training.saving import MODEL_FILE
-from unsmooth.training.settings import resolve
+from unsmooth.training.process import parse_device
 
 PREDICTIONS_FILE = "predictions.csv"
 
@@ -42,20 +43,20 @@ def train(
         data: Anything that `load` takes or returns.
         method: Remedies joined by `+`.
         backbone: A name, or a function of (in_channels, out_channels) that returns a PyG convolution.
-        settings: As for `--set`, such as `{"tgcl.alpha": 0.5}`.
+        settings: Settings by the names that `--set` takes, such as `{"tgcl.alpha": 0.5}`.
         out: A folder for the model, its predictions and its report.
         progress: Show a bar and notes on standard error.
         keywords: Settings such as `depth`, `width`, `epochs` or `lr`, and data options such as `split`.
     """
     with shown(progress and ranks.is_first()):
         dataset, overrides = data_and_overrides(data, settings, keywords)
-        resolved = resolve(dataset, method, backbone, overrides)
+        learner = resolve(dataset, method, backbone, overrides)
         folder = Folder(out) if out is not None and ranks.is_first() else None
         if folder:
             claim_for_a_model(folder)
-        ranks.require_batches(dataset.task.level == "graph" or resolved.partitions > 0)
+        ranks.require_batches(isinstance(learner, Network) and dataset.task.level.is_batched(learner.settings.batching))
         with ranks.together(parse_device(device)) as own_device:
-            result = run(dataset, resolved, seed, own_device)
+            result = run(dataset, learner, seed, own_device)
         if folder:
             finish(lambda: _write(folder, dataset, result))
     return result
@@ -69,8 +70,8 @@ def claim_for_a_model(folder: Folder) -> None:
 
 
 def _write(folder: Folder, data: Dataset, result: Result) -> None:
+    from unsmooth.models.predictions import to_csv
     from unsmooth.report.page import write_report
-    from unsmooth.training.predictions import to_csv
 
     write_run(folder, result)
     if result.model is None and (folder.path / MODEL_FILE).exists():

@@ -24,9 +24,9 @@ def diagnose(
     Args:
         data: A name such as digits or cora, a folder or a file.
         method: The remedies that the model already has, joined by +. The default, plain, has none.
-        backbone: As for train. The default is gcn.
+        backbone: The kind of convolution, such as gcn (the default), gat or sage.
         depth: The depth to diagnose, in message-passing steps. The default is 32.
-        seed: Of the weights, the dropout and a random split.
+        seed: The seed for the initial weights, the dropout and any random split.
         out: A folder for the records and report.html.
     """
     from unsmooth.api.diagnose import diagnose

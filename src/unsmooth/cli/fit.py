@@ -27,12 +27,12 @@ def fit(
 
     Args:
         data: A name such as digits or cora, a folder or a file.
-        budget: Such as 90s, 5m or 1h30m. Earlier calls with the same --out count towards it.
-        seed: Of the split and the search.
-        metric: accuracy, roc_auc, rmse or mae. By default, the customary one for the data.
-        workers: The most processes. By default one for each core, as far as memory allows.
+        budget: The time to spend, such as 90s, 5m or 1h30m. Earlier calls with the same --out count towards it.
+        seed: The seed for any random split, and for the search.
+        metric: The score to report and to choose by, such as roc_auc or mae. By default, the usual one for the data.
+        workers: The largest number of worker processes. By default one for each core, as far as memory allows.
         cluster: Run on a Dask cluster instead, such as tcp://scheduler:8786.
-        device: cpu, or a GPU such as cuda or cuda:1.
+        device: Where to compute: cpu, or a GPU such as cuda or cuda:1.
         out: A folder for the model, predictions.csv and report.html. By default out/DATA-fit.
     """
     clock = Budget.of(budget)  # The imports count too.

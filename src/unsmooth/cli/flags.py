@@ -17,12 +17,12 @@ class Training:
     """How each model is trained.
 
     Attributes:
-        width: The whole hidden width, over all attention heads.
-        epochs: The most epochs.
-        metric: accuracy, roc_auc, rmse or mae. By default, the customary one for the data.
+        width: The width of a hidden state, over all attention heads.
+        epochs: The largest number of epochs.
+        metric: The score to report and to choose by, such as roc_auc or mae. By default, the usual one for the data.
         set: Change a setting, as in tgcl.alpha=0.5. Repeat it for several. `unsmooth methods` lists them.
         config: A TOML file of the same settings, and of method and backbone. Flags win over it.
-        device: cpu, or a GPU such as cuda or cuda:1.
+        device: Where to compute: cpu, or a GPU such as cuda or cuda:1.
     """
 
     width: int | None = None

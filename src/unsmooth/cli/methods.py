@@ -9,7 +9,7 @@ from unsmooth.records import to_json
 
 def methods(*, json: JsonFlag = False) -> None:
     """List every method and backbone, with its settings and its source."""
-    from unsmooth.training.catalogue import as_typed, assignments, catalogue, changed_defaults
+    from unsmooth.models.catalogue import as_typed, assignments, catalogue, changed_defaults
 
     listing, console = catalogue(), Console(markup=False, highlight=False)
     if json:

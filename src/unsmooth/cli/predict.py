@@ -26,10 +26,10 @@ def predict(
         data: New molecules, a grown graph, or another graph with the same columns. It needs no labels.
         out: The CSV file to write.
         embeddings: A second CSV file, for the learned vectors.
-        device: cpu, or a GPU such as cuda or cuda:1.
+        device: Where to compute: cpu, or a GPU such as cuda or cuda:1.
     """
-    from unsmooth.training.predictions import embedding_table, to_csv
-    from unsmooth.training.saving import load_model
+    from unsmooth.models.loading import load_model
+    from unsmooth.models.predictions import embedding_table, to_csv
 
     loaded = load_model(model, device=device)
     if embeddings and embeddings.resolve() == out.resolve():

@@ -32,9 +32,9 @@ def reproduce(
         profile: reduced fits two cores. full is the paper's whole protocol, for a cluster or a GPU.
         data: Only the cells on these data sets, with commas between them.
         dry_run: Only say how many runs it takes, and about how long.
-        workers: The most processes. By default one for each core, as far as memory allows.
+        workers: The largest number of worker processes. By default one for each core, as far as memory allows.
         cluster: Run on a Dask cluster instead, such as tcp://scheduler:8786.
-        device: cpu, or a GPU such as cuda or cuda:1.
+        device: Where to compute: cpu, or a GPU such as cuda or cuda:1.
         out: A folder for the records, and for each name's cells.csv and report.html.
     """
     from unsmooth.api.reproduce import reproduce

@@ -27,12 +27,12 @@ def sweep(
 
     Args:
         data: A name such as digits or cora, a folder or a file.
-        methods: With commas between them. The default is plain,dsgnn,tgcl+residual.
-        depths: Message-passing steps, with commas between them.
-        seeds: How many, counted from 0.
-        backbone: gcn (the default), gat, sgc, sage, gin or mlp. This and --missing also take several, with commas.
+        methods: The methods to compare, with commas between them. The default is plain,dsgnn,tgcl+residual.
+        depths: The numbers of message-passing layers, with commas between them.
+        seeds: The number of seeds to run, counted from 0.
+        backbone: The kinds of convolution, such as gcn (the default) or gcn,gat. --missing also takes several.
         layers: Also draw row-diff, col-diff and t-SNE maps of each method's deepest model.
-        workers: The most processes. By default one for each core, as far as memory allows.
+        workers: The largest number of worker processes. By default one for each core, as far as memory allows.
         cluster: Run on a Dask cluster instead, such as tcp://scheduler:8786.
         out: A folder for the records and report.html. The default is out/DATA-sweep.
     """

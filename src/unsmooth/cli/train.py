@@ -27,9 +27,9 @@ def train(
     Args:
         data: A name such as digits or cora, a folder or a file.
         method: Remedies joined by +, such as dsgnn+residual. The default, plain, has none.
-        backbone: gcn (the default), gat, sgc, sage, gin, mlp, or one of PyG's, such as pyg:GraphConv.
-        depth: Message-passing steps.
-        seed: Of the weights, the dropout and a random split.
+        backbone: The kind of convolution: gcn (the default), gat, sgc, sage, gin, mlp, or PyG's, as in pyg:GraphConv.
+        depth: The number of message-passing layers.
+        seed: The seed for the initial weights, the dropout and any random split.
         trim: Under dsgnn, keep the fewest layers whose validation score is within 1 % of the best. For another
             tolerance, use --set trim=0.02.
         out: A folder for the model, predictions.csv and report.html.

@@ -9,10 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from unsmooth.data import labels
-from unsmooth.data.dataset import Dataset, Features, Split, Task
-from unsmooth.data.edges import Edges, undirected
+from unsmooth.data.dataset import Dataset, Features, Split
+from unsmooth.data.edges import Edges
 from unsmooth.data.structure import role_features, structural_features
 from unsmooth.errors import InputError, warn
+from unsmooth.tasks.task import Task
 
 Vocabulary = dict[str, list[int]]
 
@@ -71,10 +72,10 @@ def assemble(name: str, arrays: Arrays, kind: str | None = None) -> Dataset:
 
 def assemble_like(name: str, arrays: Arrays, task: Task, encoding: dict[str, Any]) -> Dataset:
     """A data set to predict on, for a model that was trained on one with this task and encoding. It has no labels."""
-    if task.level == "graph" and arrays.ptr is None:
+    if task.level.many_graphs and arrays.ptr is None:
         with about(name):
             arrays = replace(arrays, ptr=np.array([0, _count_nodes(replace(arrays, y=None))]))
-    elif task.level == "node":
+    elif not task.level.many_graphs:
         arrays = replace(arrays, ptr=None, y=arrays.y if arrays.ptr is None else None)
     if encoding.get("structural"):
         if arrays.x is not None:
@@ -105,21 +106,19 @@ def _graph(name: str, arrays: Arrays, task: Task) -> Dataset:
         x = _features(arrays.x, nodes)
     else:
         warn(f"{name} has no node features, so structural ones are made from its edges.")
-        x = (structural_features if ptr is None else role_features)(edges.edge_index, nodes)
+        x = (structural_features if ptr is None else role_features)(edges.undirected.index, nodes)
     return Dataset(
         name=name,
         task=task,
         x=x,
         unknown=arrays.unknown,
-        edge_index=edges.edge_index,
-        edge_weight=edges.weight,
-        edge_attr=edges.attr,
+        edges=edges,
         ptr=None if ptr is None else ptr.astype(np.int64),
-        y=np.full((nodes if ptr is None else len(ptr) - 1, len(task.targets)), np.nan),
+        y=np.full((nodes if ptr is None else len(ptr) - 1, len(task.target.names)), np.nan),
         encoding={
             "reader": READER,
             "features": x.shape[1],
-            "edge_features": 0 if edges.attr is None else edges.attr.shape[1],
+            "edge_features": edges.num_features,
             "weighted": edges.weight is not None,
             "structural": arrays.x is None,
             "vocabulary": arrays.vocabulary,
@@ -197,7 +196,7 @@ def edge_ends(edge_index: np.ndarray, nodes: int) -> np.ndarray:
 
 
 def _edges(arrays: Arrays, nodes: int) -> Edges:
-    source, target = edge_ends(arrays.edge_index, nodes)
+    source, target = index = edge_ends(arrays.edge_index, nodes)
     weight, attr = arrays.edge_weight, arrays.edge_attr
     if weight is not None:
         weight = _finite("edge_weight", _matrix("edge_weight", weight, len(source), "edges"))
@@ -211,14 +210,14 @@ def _edges(arrays: Arrays, nodes: int) -> Edges:
         graph = np.repeat(np.arange(len(arrays.ptr) - 1), np.diff(arrays.ptr))
         if len(across := np.flatnonzero(graph[source] != graph[target])):
             raise InputError(f"edge {across[0]} (counting from 0) joins two different graphs.")
-    return undirected(source, target, nodes, None if weight is None else weight[:, 0], attr)
+    return Edges(index=index, num_nodes=nodes, weight=None if weight is None else weight[:, 0], attr=attr)
 
 
 def _report_changes(name: str, given: np.ndarray, nodes: int, edges: Edges) -> None:
     keys = np.sort((given[0] * nodes + given[1])[given[0] != given[1]])
     repeated = int(np.count_nonzero(keys[1:] == keys[:-1]))
     counts = {
-        "one-way edges were made two-way": edges.edge_index.shape[1] - (len(keys) - repeated),
+        "one-way edges were made two-way": len(edges.undirected) - (len(keys) - repeated),
         "repeated edges were merged": repeated,
         "self-loops were dropped": edges.loops,
     }

@@ -3,38 +3,15 @@
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
+from unsmooth.data.edges import Edges
+from unsmooth.tasks.task import Task
+
 Features: TypeAlias = np.ndarray | sparse.csr_array
-
-
-@dataclass(frozen=True, kw_only=True)
-class Task:
-    """What is predicted. A row is a node at node level, and a graph at graph level.
-
-    Attributes:
-        targets: The names of the columns of `y`. Classification has one.
-        classes: Classification: the name of each class index. Multi-label: the names of no and yes, if not 0 and 1.
-        metric: The customary one for this data: `accuracy`, `roc_auc`, `rmse` or `mae`.
-        log_scale: Regression: fit the logarithm of the target. `y` stays in the user's units.
-    """
-
-    level: Literal["node", "graph"]
-    kind: Literal["classification", "regression", "multilabel"]
-    targets: tuple[str, ...]
-    classes: tuple[str, ...] = ()
-    metric: str
-    log_scale: bool = False
-
-    def __str__(self) -> str:
-        return f"{self.level}-{self.kind}"
-
-    @property
-    def outputs(self) -> int:
-        return len(self.classes) if self.kind == "classification" else len(self.targets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +47,7 @@ class Dataset:
     Attributes:
         x: float32 [nodes, features], finite. A missing cell holds 0.
         unknown: bool [nodes, features], or [nodes, 1] for whole rows: the missing cells. None if there are none.
-        edge_index: int64 [2, edges], source then target. An undirected edge appears in both directions.
-        edge_weight: float32 [edges], not negative.
-        edge_attr: float32 [edges, edge features].
+        edges: As they were given. A model decides whether to merge them.
         ptr: At graph level, int64 [graphs + 1]: graph g has the nodes from ptr[g] up to ptr[g + 1], at least one.
         y: float64 [rows, targets]: a class index, a 0 or 1, or a measurement. NaN is unknown.
         public_splits: The splits that came with the data. Seed s uses number s modulo their count.
@@ -89,9 +64,7 @@ class Dataset:
     task: Task
     x: Features
     unknown: np.ndarray | None = None
-    edge_index: np.ndarray
-    edge_weight: np.ndarray | None = None
-    edge_attr: np.ndarray | None = None
+    edges: Edges
     ptr: np.ndarray | None = None
     y: np.ndarray
     public_splits: tuple[Split, ...] = ()
@@ -111,6 +84,16 @@ class Dataset:
         return self.x.shape[0]
 
     @property
+    def offsets(self) -> np.ndarray:
+        """`ptr`, also where there is only one graph."""
+        return np.array([0, self.num_nodes]) if self.ptr is None else self.ptr
+
+    @property
+    def graph_of_node(self) -> np.ndarray:
+        sizes = np.diff(self.offsets)
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+    @property
     def labelled(self) -> np.ndarray:
         """The rows with at least one known target."""
         return np.flatnonzero(~np.isnan(self.y).all(axis=1))
@@ -120,7 +103,7 @@ class Dataset:
         """A hash of everything that can change a run's result."""
         x = (self.x.indptr, self.x.indices, self.x.data) if isinstance(self.x, sparse.csr_array) else (self.x,)
         splits = [part for split in self.public_splits for part in (split.train, split.val, split.test)]
-        edges = self.edge_index, self.edge_weight, self.edge_attr
+        edges = self.edges.index, self.edges.weight, self.edges.attr, self.edges.type
         digest = hashlib.sha256(repr((self.task, self.x.shape, self.split, self.missing, self.smiles)).encode())
         for array in (*x, self.unknown, *edges, self.ptr, self.y, self.groups, *splits):
             digest.update(b"none" if array is None else repr((array.shape, array.dtype.str)).encode())

@@ -63,7 +63,7 @@ def content_hash(file: Path) -> str:
     """The SHA-256 of the features, edges and labels in an npz. It does not depend on how they were packed."""
     data = assemble(file.name, npz.read(file, None))
     x, digest = sparse.csr_array(data.x), hashlib.sha256()
-    for array in (np.array(x.shape), x.indptr, x.indices, x.data, data.edge_index, data.y):
+    for array in (np.array(x.shape), x.indptr, x.indices, x.data, data.edges.undirected.index, data.y):
         digest.update(np.array(array.shape, "<f8").tobytes() + array.astype("<f8").tobytes())
     return digest.hexdigest()
 

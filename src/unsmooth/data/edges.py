@@ -1,66 +1,86 @@
-"""Edges as every model here wants them: undirected, unique and without loops."""
+"""Edges as the user gave them, and the undirected form that a model takes by default."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Edges:
-    """Each pair in both directions, sorted by source and then target.
+    """A list of directed edges, which may hold repeats and loops.
 
     Attributes:
-        edge_index: int64 [2, edges].
-        weight: float32 [edges], the mean over the rows that list the pair.
-        attr: float32 [edges, edge features], likewise.
-        loops: How many rows joined a node to itself, and were dropped.
-        repeats: How many rows listed a pair again, in either direction, and were merged.
+        index: int64 [2, edges], the source and then the target.
+        weight: float32 [edges], not negative.
+        attr: float32 [edges, edge features].
+        type: int64 [edges], each edge's position in `type_names`.
     """
 
-    edge_index: np.ndarray
-    weight: np.ndarray | None
-    attr: np.ndarray | None
-    loops: int
-    repeats: int
+    index: np.ndarray
+    num_nodes: int
+    weight: np.ndarray | None = None
+    attr: np.ndarray | None = None
+    type: np.ndarray | None = None
+    type_names: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return self.index.shape[1]
+
+    @property
+    def num_features(self) -> int:
+        return 0 if self.attr is None else self.attr.shape[1]
+
+    @property
+    def loops(self) -> int:
+        """How many edges join a node to itself."""
+        return int(np.count_nonzero(self.index[0] == self.index[1]))
+
+    @property
+    def repeats(self) -> int:
+        """How many edges join a pair of nodes that an earlier edge joins, in either direction."""
+        return len(self) - self.loops - len(self.undirected) // 2
+
+    def take(self, edges: np.ndarray | slice) -> Self:
+        weight, attr, kind = (
+            None if values is None else values[edges] for values in (self.weight, self.attr, self.type)
+        )
+        return replace(self, index=self.index[:, edges], weight=weight, attr=attr, type=kind)
+
+    @cached_property
+    def undirected(self) -> "Edges":
+        """Each pair of different nodes once in each direction, sorted by source and then target, without types.
+
+        A pair's weight and attributes are the means over the edges that join it. The result depends neither on the
+        order nor on the direction of the edges.
+        """
+        kept = self.index[0] != self.index[1]
+        source, target = self.index[:, kept]
+        keys = np.concatenate([source * self.num_nodes + target, target * self.num_nodes + source])
+        del source, target
+
+        origins = np.empty(0, dtype=np.int64)
+        if self.weight is not None or self.attr is not None:
+            origins = np.tile(np.flatnonzero(kept), 2)[np.argsort(keys)]
+        keys.sort()
+        is_first = np.ones(len(keys), dtype=bool)
+        is_first[1:] = keys[1:] != keys[:-1]
+        keys = keys[is_first]
+
+        index = np.empty((2, len(keys)), dtype=np.int64)
+        np.divmod(keys, max(self.num_nodes, 1), out=(index[0], index[1]))
+        return Edges(
+            index=index,
+            num_nodes=self.num_nodes,
+            weight=None if self.weight is None else _mean_of_runs(self.weight[origins], is_first),
+            attr=None if self.attr is None else _mean_of_runs(self.attr[origins], is_first),
+        )
 
 
-def undirected(
-    source: np.ndarray,
-    target: np.ndarray,
-    num_nodes: int,
-    weight: np.ndarray | None = None,
-    attr: np.ndarray | None = None,
-) -> Edges:
-    """The result does not depend on the order or the direction in which the edges are listed."""
-    source, target = np.asarray(source, dtype=np.int64), np.asarray(target, dtype=np.int64)
-    kept = source != target
-    source, target = source[kept], target[kept]
-    keys = np.concatenate([source * num_nodes + target, target * num_nodes + source])
-    listed = len(source)
-    del source, target
-
-    rows = np.empty(0, dtype=np.int64)
-    if weight is not None or attr is not None:
-        rows = np.tile(np.flatnonzero(kept), 2)[np.argsort(keys)]
-    keys.sort()
-    first = np.ones(len(keys), dtype=bool)
-    first[1:] = keys[1:] != keys[:-1]
-    keys = keys[first]
-
-    edge_index = np.empty((2, len(keys)), dtype=np.int64)
-    np.divmod(keys, max(num_nodes, 1), out=(edge_index[0], edge_index[1]))
-    return Edges(
-        edge_index=edge_index,
-        weight=None if weight is None else _mean_of_runs(np.asarray(weight)[rows], first),
-        attr=None if attr is None else _mean_of_runs(np.asarray(attr)[rows], first),
-        loops=len(kept) - listed,
-        repeats=listed - len(keys) // 2,
-    )
-
-
-def _mean_of_runs(values: np.ndarray, first: np.ndarray) -> np.ndarray:
-    if first.all():
+def _mean_of_runs(values: np.ndarray, is_first: np.ndarray) -> np.ndarray:
+    if is_first.all():
         return values.astype(np.float32)
-    starts = np.flatnonzero(first)
+    starts = np.flatnonzero(is_first)
     sums = np.add.reduceat(values, starts, axis=0, dtype=np.float64)
-    return (sums.T / np.diff(starts, append=len(first))).T.astype(np.float32)
+    return (sums.T / np.diff(starts, append=len(is_first))).T.astype(np.float32)

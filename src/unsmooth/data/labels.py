@@ -4,15 +4,15 @@ from typing import Literal
 
 import numpy as np
 
-from unsmooth.data.dataset import Task
 from unsmooth.errors import InputError, unknown, warn
+from unsmooth.tasks.task import Task
 
 Level = Literal["node", "graph"]
 KINDS = ("classification", "regression", "multilabel")
 _MOST_CLASSES_IN_FLOATS = 100
 
 
-def parse_kind(text: str, level: Level) -> str:
+def parse_kind(text: str, level: str) -> str:
     """The kind that `--task` names. It may start with the level, as `inspect` prints it."""
     kind = "".join(filter(str.isalpha, text.casefold())).removeprefix(level)
     if kind not in KINDS:
@@ -38,11 +38,11 @@ def encode(labels: np.ndarray, level: Level, kind: str | None, names: tuple[str,
         return _classes(y, level, names)
     targets = ("y",) if y.shape[1] == 1 else tuple(f"y{column}" for column in range(y.shape[1]))
     if kind == "regression":
-        return Task(level=level, kind="regression", targets=targets, metric="rmse"), y
+        return Task.of(level=level, kind="regression", targets=targets, metric="rmse"), y
     if not _is_yes_or_no(y):
         raise InputError("a multi-label task needs labels that are 0, 1 or NaN.")
     y = np.maximum(_without_placeholder(y), 0)
-    return Task(level=level, kind="multilabel", targets=targets, metric="roc_auc"), y
+    return Task.of(level=level, kind="multilabel", targets=targets, metric="roc_auc"), y
 
 
 def _infer(y: np.ndarray, integers: bool) -> str:
@@ -87,5 +87,5 @@ def _classes(y: np.ndarray, level: Level, names: tuple[str, ...]) -> tuple[Task,
     if len(values) < 2:
         raise InputError(f"every labelled {level} is of class {values[0]:.0f}, and classification needs two classes.")
     classes = tuple(names[value] if 0 <= value < len(names) else str(value) for value in map(int, values))
-    task = Task(level=level, kind="classification", targets=("y",), classes=classes, metric="accuracy")
+    task = Task.of(level=level, kind="classification", targets=("y",), classes=classes, metric="accuracy")
     return task, np.where(np.isnan(y), np.nan, np.searchsorted(values, y))

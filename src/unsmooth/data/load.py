@@ -11,7 +11,7 @@ import numpy as np
 
 from unsmooth.data import pyg
 from unsmooth.data.arrays import READER, Arrays, Vocabulary, assemble, assemble_like
-from unsmooth.data.dataset import Dataset, Task
+from unsmooth.data.dataset import Dataset
 from unsmooth.data.download import locate
 from unsmooth.data.formats import detect
 from unsmooth.data.labels import parse_kind
@@ -20,6 +20,7 @@ from unsmooth.data.named import NAMED, Molecules
 from unsmooth.data.options import DataOptions
 from unsmooth.data.splits import parse_split, split_name
 from unsmooth.errors import InputError, unknown, warn
+from unsmooth.tasks.task import Task
 
 _DEFAULTS = DataOptions()
 _FOR_ANY_SOURCE = ("task", "log_target", "split", "missing")
@@ -61,7 +62,7 @@ def load_like(source: Any, task: Task, encoding: dict[str, Any], options: DataOp
             )
         data = assemble_like(*found, task, encoding)
         _require_same_widths(data, encoding)
-        if encoding.get("weighted") and data.edge_weight is None:
+        if encoding.get("weighted") and data.edges.weight is None:
             warn(f"The model was trained with edge weights, and {data.name} has none, so each edge counts as 1.")
     elif _is_ours(encoding):
         raise InputError(
@@ -70,14 +71,14 @@ def load_like(source: Any, task: Task, encoding: dict[str, Any], options: DataOp
         )
     else:
         data = _tables(source, options, encoding)
-    unlabelled = np.full((len(data.y), len(task.targets)), np.nan)
+    unlabelled = np.full((len(data.y), len(task.target.names)), np.nan)
     return replace(data, task=task, y=unlabelled, public_splits=(), split=None, missing=None)
 
 
 def _read(source: Any, options: DataOptions) -> Dataset:
     if isinstance(source, Dataset):
         _allow_only(options, _FOR_ANY_SOURCE, "this data is already loaded")
-        if options.task is not None and parse_kind(options.task, source.task.level) != source.task.kind:
+        if options.task is not None and parse_kind(options.task, source.task.level.name) != source.task.target.kind:
             raise InputError(f"{source.name} is loaded as {source.task}. Give --task when it is first read.")
         data = source
     elif found := _arrays(source, options, _FOR_ANY_SOURCE, None):
@@ -86,7 +87,7 @@ def _read(source: Any, options: DataOptions) -> Dataset:
         data = _tables(source, options, None)
     if (name := _name(source)) and (metric := NAMED[name].metric) and not (options.task or options.target):
         data = replace(data, task=replace(data.task, metric=metric))
-    return _on_log_scale(data) if options.log_target and not data.task.log_scale else data
+    return _on_log_scale(data) if options.log_target and not data.task.target.log_scale else data
 
 
 def _name(source: Any) -> str | None:
@@ -135,11 +136,11 @@ def _tables(source: Any, options: DataOptions, encoding: dict[str, Any] | None) 
 
 
 def _on_log_scale(data: Dataset) -> Dataset:
-    if data.task.kind != "regression":
+    if data.task.target.kind != "regression":
         raise InputError(f"--log-target is for regression, and {data.name} is {data.task}.")
     if (lowest := np.nanmin(data.y)) <= 0:
         raise InputError(f"--log-target needs targets above 0, and {data.name} has {lowest:g}.")
-    return replace(data, task=replace(data.task, log_scale=True))
+    return replace(data, task=replace(data.task, target=replace(data.task.target, log_scale=True)))
 
 
 def _allow_only(options: DataOptions, allowed: Collection[str], why: str) -> None:

@@ -62,7 +62,7 @@ def _candidates(data: Dataset, split: Split, mode: str) -> np.ndarray:
     eligible = np.full(len(data.y), mode != "held-out")
     eligible[split.val] = eligible[split.test] = True
     eligible[split.train] = mode == "rows"
-    return np.flatnonzero(eligible if data.ptr is None else np.repeat(eligible, np.diff(data.ptr)))
+    return data.task.level.nodes_of(data, np.flatnonzero(eligible))
 
 
 def _draw_cells(shape: tuple[int, ...], share: float, rng: np.random.Generator) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from rdkit import Chem, rdBase
 from rdkit.Chem.Scaffolds import MurckoScaffold
 
-from unsmooth.data.edges import undirected
+from unsmooth.data.edges import Edges
 
 MAX_SMILES_LENGTH = 4000  # RDKit recurses along chains, and a much longer one can overflow its stack.
 
@@ -41,15 +41,14 @@ class Molecules:
     Attributes:
         x: float32 [atoms, 74]: element (43), degree (11), implicit valence (7), formal charge, radical electrons,
             hybridisation (5), aromatic, hydrogens (5). A value that is not listed leaves its block zero.
-        edge_attr: float32 [edges, 12]: bond type (4), conjugated, in a ring, stereo (6).
+        edges: Each bond in both directions, with 12 attributes: bond type (4), conjugated, in a ring, stereo (6).
         smiles: The canonical SMILES.
         groups: One number for each distinct canonical SMILES.
         reasons: Why, for each input position that was left out.
     """
 
     x: np.ndarray
-    edge_index: np.ndarray
-    edge_attr: np.ndarray
+    edges: Edges
     ptr: np.ndarray
     smiles: tuple[str, ...]
     groups: np.ndarray
@@ -72,13 +71,10 @@ def featurise(smiles: Iterable[str]) -> Molecules:
         ptr.append(len(atoms))
         with rdBase.BlockLogs():
             canonical.append(Chem.MolToSmiles(molecule))
-    source, target = np.array(ends, dtype=np.int64).reshape(-1, 2).T
-    edges = undirected(source, target, len(atoms), attr=_encode(bonds, _BOND_BLOCKS))
-    assert edges.attr is not None
+    index = np.array(ends, dtype=np.int64).reshape(-1, 2).T
     return Molecules(
         x=_encode(atoms, _ATOM_BLOCKS),
-        edge_index=edges.edge_index,
-        edge_attr=edges.attr,
+        edges=Edges(index=index, num_nodes=len(atoms), attr=_encode(bonds, _BOND_BLOCKS)).undirected,
         ptr=np.array(ptr, dtype=np.int64),
         smiles=tuple(canonical),
         groups=np.unique(np.array(canonical, dtype=object), return_inverse=True)[1].astype(np.int64),

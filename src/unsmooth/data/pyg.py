@@ -42,14 +42,14 @@ def to_pyg(data: Dataset, seed: int = 0) -> Any:
         split = make_split(data, seed)
         data = blank(data, split, seed)
         masks = {f"{part}_mask": np.isin(np.arange(len(data.y)), getattr(split, part)) for part in PARTS}
-    classes = data.task.kind == "classification"
+    classes, edges = data.task.target.kind == "classification", data.edges.undirected
     arrays = {
         "x": data.x.toarray() if isinstance(data.x, sparse.csr_array) else data.x,
-        "edge_index": data.edge_index,
-        "edge_weight": data.edge_weight,
-        "edge_attr": data.edge_attr,
+        "edge_index": edges.index,
+        "edge_weight": edges.weight,
+        "edge_attr": edges.attr,
         "y": np.nan_to_num(data.y[:, 0], nan=-1).astype(np.int64) if classes else data.y.astype(np.float32),
-        "batch": None if data.ptr is None else np.repeat(np.arange(len(data.y)), np.diff(data.ptr)),
+        "batch": None if data.ptr is None else data.graph_of_node,
         "ptr": data.ptr,
     }
     return Data(**{key: torch.tensor(array) for key, array in (arrays | masks).items() if array is not None})

@@ -16,7 +16,6 @@ from unsmooth.errors import InputError, unknown
 
 TRAIN, VAL, TEST = range(3)
 _NAMED = ("public", "stratified", "scaffold")
-_DEFAULT_SHARES = {"node": (0.6, 0.2, 0.2), "graph": (0.8, 0.1, 0.1)}
 _SCAFFOLD_SHARES = (0.8, 0.1, 0.1)
 _INNER_FOLDS = 10
 
@@ -59,7 +58,7 @@ def make_split(data: Dataset, seed: int) -> Split:
     sizes, rng = np.bincount(units), _generator(seed)
     _require_enough(data, spec, len(rows), len(sizes))
     if spec == "stratified":
-        parts = _stratified(sizes, _classes(data, rows, units), _DEFAULT_SHARES[data.task.level], rng)
+        parts = _stratified(sizes, _classes(data, rows, units), data.task.level.split_shares, rng)
     elif spec == "scaffold":
         parts = _cut(sizes, _large_first(sizes, rng), _SCAFFOLD_SHARES)
     elif spec.endswith("-fold"):
@@ -99,13 +98,13 @@ def _require_enough(data: Dataset, spec: str, rows: int, units: int) -> None:
     units_needed = max(int(spec.removesuffix("-fold")), 4) if spec.endswith("-fold") else 3
     if rows < (needed := max(rows_needed, units_needed)):
         raise InputError(
-            f"{data.name} has {rows:,} labelled {data.task.level}s, and the split {spec} needs at least {needed:,}. "
-            "Label more, or choose another --split."
+            f"{data.name} has {rows:,} labelled {data.task.level.name}s, and the split {spec} needs at least "
+            f"{needed:,}. Label more, or choose another --split."
         )
     if units < units_needed:
         what = "scaffolds" if spec == "scaffold" else "groups that must each stay in one part"
         raise InputError(
-            f"The labelled {data.task.level}s of {data.name} fall into {units:,} {what}, "
+            f"The labelled {data.task.level.name}s of {data.name} fall into {units:,} {what}, "
             f"and the split {spec} needs at least {units_needed:,}. Add data, or choose another --split."
         )
 
@@ -136,7 +135,7 @@ def _scaffold_numbers(smiles: tuple[str, ...]) -> np.ndarray:
 def _classes(data: Dataset, rows: np.ndarray, units: np.ndarray) -> np.ndarray:
     """The class of each unit: the highest among its rows. All units are alike where there are no classes."""
     classes = np.zeros(units.max() + 1, np.int64)
-    if data.task.kind == "classification":
+    if data.task.target.kind == "classification":
         np.maximum.at(classes, units, data.y[rows, 0].astype(np.int64))
     return classes
 

@@ -18,18 +18,18 @@ def summary(data: Dataset) -> dict[str, Any]:
     counts = {
         "name": data.name,
         "task": str(task),
-        "graphs": 1 if data.ptr is None else len(data.ptr) - 1,
+        "graphs": len(data.offsets) - 1,
         "nodes": data.num_nodes,
         "edges": pairs.nnz,
         "features": data.x.shape[1],
-        "edge_features": 0 if data.edge_attr is None else data.edge_attr.shape[1],
-        "weighted": data.edge_weight is not None,
+        "edge_features": data.edges.num_features,
+        "weighted": data.edges.weight is not None,
         "labelled": len(data.labelled),
-        "classes": len(task.classes) if task.kind == "classification" else None,
+        "classes": len(task.target.classes) if task.target.kind == "classification" else None,
         "class_counts": _class_counts(data),
-        "targets": [_target(data, name, values) for name, values in zip(task.targets, data.y.T, strict=True)],
+        "targets": [_target(data, name, values) for name, values in zip(task.target.names, data.y.T, strict=True)],
         "metric": task.metric,
-        "log_target": task.log_scale,
+        "log_target": task.target.log_scale,
         "missing_share": 0.0 if data.unknown is None else float(data.unknown.mean()),
         "split": _split(data),
         "components": len(sizes),
@@ -42,24 +42,24 @@ def summary(data: Dataset) -> dict[str, Any]:
 
 def _pairs(data: Dataset) -> sparse.csr_array:
     """The upper triangle of the undirected adjacency."""
-    low, high = data.edge_index.min(axis=0), data.edge_index.max(axis=0)
+    low, high = data.edges.index.min(axis=0), data.edges.index.max(axis=0)
     kept = low < high
     return sparse.csr_array((np.ones(kept.sum(), dtype=bool), (low[kept], high[kept])), shape=(data.num_nodes,) * 2)
 
 
 def _class_counts(data: Dataset) -> dict[str, int] | None:
-    if data.task.kind != "classification":
+    if data.task.target.kind != "classification":
         return None
-    counts = np.bincount(data.y[data.labelled, 0].astype(np.int64), minlength=len(data.task.classes))
-    return dict(zip(data.task.classes, counts.tolist(), strict=True))
+    counts = np.bincount(data.y[data.labelled, 0].astype(np.int64), minlength=len(data.task.target.classes))
+    return dict(zip(data.task.target.classes, counts.tolist(), strict=True))
 
 
 def _target(data: Dataset, name: str, values: np.ndarray) -> dict[str, Any]:
     known = values[~np.isnan(values)]
     facts: dict[str, Any] = {"name": name, "labelled": len(known)}
-    if data.task.kind == "multilabel":
+    if data.task.target.kind == "multilabel":
         facts["positive"] = int(known.sum())
-    elif data.task.kind == "regression" and len(known):
+    elif data.task.target.kind == "regression" and len(known):
         facts |= {"min": float(known.min()), "median": float(np.median(known)), "max": float(known.max())}
     return facts
 
@@ -80,16 +80,16 @@ def homophily(data: Dataset, pairs: sparse.csr_array | None = None) -> dict[str,
     For other targets, the correlation between the two ends' first target.
     """
     result: dict[str, float | None] = dict.fromkeys(("homophily", "homophily_by_chance", "neighbour_correlation"))
-    if data.task.level != "node":
+    if data.task.level.many_graphs:
         return result
     first, second = (data.y[ends, 0] for ends in (_pairs(data) if pairs is None else pairs).nonzero())
     known = ~np.isnan(first + second)
     ends = np.concatenate([first[known], second[known]])
-    if len(ends) and data.task.kind == "classification":
+    if len(ends) and data.task.target.kind == "classification":
         shares = np.bincount(ends.astype(np.int64)) / len(ends)
         result |= {"homophily": float(np.mean((first == second)[known])), "homophily_by_chance": float(shares @ shares)}
     elif len(ends):
-        ends = np.log(ends) if data.task.log_scale else ends
+        ends = np.log(ends) if data.task.target.log_scale else ends
         if ends.var() > 0:
             centred = (ends - ends.mean()).reshape(2, -1)
             result["neighbour_correlation"] = float(np.mean(centred[0] * centred[1]) / ends.var())

@@ -5,7 +5,7 @@ from unsmooth.measures.energy import dirichlet_energy
 from unsmooth.measures.euclidean import col_diff, group_distance_ratio, row_diff
 from unsmooth.measures.flow import dead_units, gradient_norm, signal
 from unsmooth.measures.layers import measure_layers
-from unsmooth.measures.linear import linear_probe
+from unsmooth.measures.probe_score import linear_probe
 from unsmooth.measures.rank import effective_rank
 
 __all__ = [

@@ -14,8 +14,8 @@ from unsmooth.measures.cosine import HopPairs, mad
 from unsmooth.measures.energy import Energy, laplacian, rayleigh_quotient
 from unsmooth.measures.euclidean import col_diff, group_distance_ratio, row_diff
 from unsmooth.measures.flow import dead_units, signal
-from unsmooth.measures.linear import linear_probe
-from unsmooth.measures.matrix import as_matrix, check_rows, task_rows
+from unsmooth.measures.matrix import as_matrix, check_rows
+from unsmooth.measures.probe_score import linear_probe
 from unsmooth.measures.rank import effective_rank
 
 MEASURES = (
@@ -80,9 +80,9 @@ def visible_labels(data: Dataset, split: Split | None) -> np.ndarray:
 
 def _formulas(data: Dataset, split: Split | None, energy: Energy) -> dict[str, Callable[[np.ndarray], float]]:
     """The measures that apply to `data`. What depends on the graph alone is computed once, at its first use."""
-    batch = None if data.ptr is None else np.repeat(np.arange(len(data.ptr) - 1), np.diff(data.ptr))
-    pairs = cache(lambda: HopPairs(data.edge_index, data.num_nodes, batch))
-    matrix = cache(lambda: laplacian(data.edge_index, data.num_nodes, data.edge_weight, energy))
+    edges, batch = data.edges.undirected, None if data.ptr is None else data.graph_of_node
+    pairs = cache(lambda: HopPairs(edges.index, data.num_nodes, batch))
+    matrix = cache(lambda: laplacian(edges.index, data.num_nodes, edges.weight, energy))
     formulas: dict[str, Callable[[np.ndarray], float]] = {
         "row_diff": row_diff,
         "col_diff": col_diff,
@@ -95,7 +95,9 @@ def _formulas(data: Dataset, split: Split | None, energy: Energy) -> dict[str, C
     }
     if split is not None:
         formulas["linear_probe"] = lambda h: linear_probe(h, data, split)
-        if data.task.kind == "classification":
+        if data.task.target.kind == "classification":
             labels = visible_labels(data, split)
-            formulas["group_distance_ratio"] = lambda h: group_distance_ratio(task_rows(h, data.ptr), labels)
+            formulas["group_distance_ratio"] = lambda h: group_distance_ratio(
+                data.task.level.mean_by_row(data, h), labels
+            )
     return formulas

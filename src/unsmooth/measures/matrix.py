@@ -58,8 +58,3 @@ def sample(count: int, most: int) -> np.ndarray:
 def check_rows(h: np.ndarray, expected: int, what: str) -> None:
     if len(h) != expected:
         raise InputError(f"The state has {len(h):,} rows, but there are {expected:,} {what}.")
-
-
-def task_rows(h: np.ndarray, ptr: np.ndarray | None) -> np.ndarray:
-    """One row per label: the nodes themselves, or the mean over each graph's nodes."""
-    return h if ptr is None else np.add.reduceat(h, ptr[:-1]) / np.diff(ptr)[:, None]

@@ -11,8 +11,8 @@ from torch import Tensor
 from unsmooth.data.dataset import Dataset, Split
 from unsmooth.errors import InputError
 from unsmooth.measures.layers import visible_labels
-from unsmooth.measures.linear import ROUNDING
-from unsmooth.measures.matrix import as_matrix, centred, check_rows, divided, sample, task_rows
+from unsmooth.measures.matrix import as_matrix, centred, check_rows, divided, sample
+from unsmooth.measures.probe_score import ROUNDING
 
 PERPLEXITY = 30
 
@@ -42,10 +42,10 @@ def tsne(
         h = as_matrix(states[layer - 1])
         check_rows(h, data.num_nodes, "nodes")
         if np.isfinite(h).all():
-            maps[str(layer)] = _embed(task_rows(h, data.ptr)[rows]).round(3).tolist()
-    number = float if data.task.kind == "regression" else int
+            maps[str(layer)] = _embed(data.task.level.mean_by_row(data, h)[rows]).round(3).tolist()
+    number = float if data.task.target.kind == "regression" else int
     return {
-        "classes": list(data.task.classes or (("0", "1") if data.task.kind == "multilabel" else ())),
+        "classes": list(data.task.target.classes or (("0", "1") if data.task.target.kind == "multilabel" else ())),
         "labels": [None if math.isnan(label) else number(label) for label in labels[rows]],
         "layers": maps,
     }

@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from unsmooth.graph import Graph
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.dense import Dense
-from unsmooth.nn.pooling import Pooling
 
 
 class Scope(NamedTuple):
@@ -22,14 +21,12 @@ class Readout(nn.Module):
 
     def __init__(self, site: Site, pooled_width: int | None = None) -> None:
         super().__init__()
-        self.width, kind = site.architecture.width, site.architecture.pooling
-        self.pooling = Pooling(kind, pooled_width or site.inputs) if site.level == "graph" else None
+        self.width = site.architecture.width
+        self.pooling = site.level.row_states(site.architecture.pooling, pooled_width or site.inputs)
 
     def scored(self, state: Tensor, scope: Scope) -> Tensor:
-        """A state's rows for the scored nodes, or pooled for each graph."""
-        if self.pooling is not None:
-            return self.pooling(state, scope.graph)
-        return state if scope.rows is None else state.index_select(0, scope.rows)
+        """The state of each scored row."""
+        return self.pooling(self.pooling.select(state, scope.rows), scope.graph)
 
     def keep(self, state: Tensor, scope: Scope) -> Tensor | None:
         """What it needs of a layer's state, if anything."""

@@ -43,7 +43,7 @@ class Layer(nn.Module):
     """skip(activation(norm(conv(h))), h). Without a norm, the activation joins the convolution's last kernel.
 
     Attributes:
-        restarts: The convolution takes the encoder's output too.
+        restarts: The convolution also takes the encoder's output.
     """
 
     def __init__(
@@ -95,7 +95,8 @@ class Stack(nn.Module):
                 state, part = _recomputed(self._run, segment, first, state, initial, scope)
             else:
                 state, part = self._run(segment, first, state, initial, scope)
-            parts += [] if part is None else [part]
+            if part is not None:
+                parts.append(part)
         return Output(self.readout(parts, initial, state, scope), state)
 
     def states(self, initial: Tensor | Sparse, graph: Graph) -> Iterator[Tensor]:
@@ -109,7 +110,7 @@ class Stack(nn.Module):
         for layer in layers:
             state = layer(state, initial, scope.graph)
             if (part := readout.keep(state, scope)) is not None:
-                # Its own step of autograd, so that a state's gradients add up in one order however layers are grouped.
+                # A view is a step of autograd, so a state's gradients add up in one order however layers are grouped.
                 kept.append(part.view_as(part) if part is state else part)
         return state, readout.read(first, torch.stack(kept)) if kept else None
 

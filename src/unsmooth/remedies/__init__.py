@@ -2,7 +2,6 @@
 
 from unsmooth.remedies.adaedge import AdaEdge
 from unsmooth.remedies.appnp import APPNP
-from unsmooth.remedies.base import Remedy
 from unsmooth.remedies.batchnorm import BatchNorm
 from unsmooth.remedies.consistency import Consistency
 from unsmooth.remedies.dagnn import DAGNN
@@ -14,6 +13,7 @@ from unsmooth.remedies.jknet import JKNet
 from unsmooth.remedies.madreg import MADReg
 from unsmooth.remedies.pairnorm import PairNorm
 from unsmooth.remedies.propagate import Propagate
+from unsmooth.remedies.remedy import Remedy
 from unsmooth.remedies.residual import Residual
 from unsmooth.remedies.tgcl import TGCL
 

@@ -4,11 +4,12 @@ import numpy as np
 from scipy import sparse
 from torch import Tensor
 
-from unsmooth.data.dataset import Task
 from unsmooth.fields import setting
 from unsmooth.graph import Graph
-from unsmooth.nn.backbones.base import Backbone
-from unsmooth.remedies.base import Remedy
+from unsmooth.nn.architecture import Architecture
+from unsmooth.nn.backbones.backbone import Backbone
+from unsmooth.remedies.remedy import Remedy
+from unsmooth.tasks.task import Task
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,14 +26,14 @@ class AdaEdge(Remedy):
     needs_head = False
     needs_edges = True
 
-    confidence: float = setting(0.9, "The least probability of a confident prediction.", most=1)
-    degree: int = setting(8, "The largest degree of a shared neighbour; 0 adds no edge.")
-    repeats: int = setting(3, "The most rewirings.", least=1)
+    confidence: float = setting(0.9, "The probability from which a prediction counts as confident.", most=1)
+    degree: int = setting(8, "Join two nodes only through a shared neighbour of at most this degree. 0 adds no edge.")
+    repeats: int = setting(3, "The largest number of times that the graph is rewired.", least=1)
 
-    def objection(self, task: Task, backbone: Backbone) -> str | None:
+    def objection(self, task: Task, backbone: Backbone, architecture: Architecture) -> str | None:
         if str(task) != "node-classification":
             return f"it rewires by the nodes' predicted classes, and this task is {task}"
-        return super().objection(task, backbone)
+        return super().objection(task, backbone, architecture)
 
     def rounds(self) -> int:
         return self.repeats

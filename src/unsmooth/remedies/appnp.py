@@ -7,7 +7,7 @@ from unsmooth.graph import Graph, Operator
 from unsmooth.kernels.activation import Activation
 from unsmooth.kernels.diffusion import diffuse
 from unsmooth.nn.architecture import Site
-from unsmooth.remedies.base import Remedy
+from unsmooth.remedies.remedy import Remedy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +24,7 @@ class APPNP(Remedy):
     defaults = {"encoder": "mlp", "depth": 10}
     node_defaults = {"scaling": "rows", "epochs": 1500, "select": "loss"}
 
-    alpha: float = setting(0.1, "α, the chance of a return to the start.", most=1)
+    alpha: float = setting(0.1, "The teleport probability α of personalised PageRank.", most=1)
 
     def step(self, site: Site, operator: Operator) -> nn.Module:
         return Restart(operator, self.alpha)

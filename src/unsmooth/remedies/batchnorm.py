@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unsmooth.nn.architecture import Site
-from unsmooth.remedies.base import Remedy
+from unsmooth.remedies.remedy import Remedy
 
 
 @dataclass(frozen=True, kw_only=True)

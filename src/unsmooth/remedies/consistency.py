@@ -2,11 +2,13 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from unsmooth.data.dataset import Task
+from unsmooth.batches import Penalty
 from unsmooth.fields import setting
 from unsmooth.graph import Graph
-from unsmooth.nn.backbones.base import Backbone
-from unsmooth.remedies.base import Penalty, Remedy
+from unsmooth.nn.architecture import Architecture
+from unsmooth.nn.backbones.backbone import Backbone
+from unsmooth.remedies.remedy import Remedy
+from unsmooth.tasks.task import Task
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,13 +24,19 @@ class Consistency(Remedy):
     source = "Feng et al. 2020 (GRAND), with the running mean of Laine and Aila 2017"
     needs_head = False
 
-    weight: float = setting(1.0, "λ.")
-    temperature: float = setting(0.5, "T. Lower asks for more confident classes.", zero=False)
-    relative: bool = setting(True, "With false, s is 1.")
+    weight: float = setting(1.0, "The weight λ of the penalty in the loss.")
+    temperature: float = setting(0.5, "The temperature T. A lower one asks for more confident predictions.", zero=False)
+    relative: bool = setting(
+        True, "Sharpen each prediction relative to the mean prediction s. With false, s is 1, as in GRAND."
+    )
     memory: float = setting(0.8, "The share of the running mean that each step keeps.", below=1)
 
-    def objection(self, task: Task, backbone: Backbone) -> str | None:
-        return None if str(task) == "node-classification" else "it needs a class for each node"
+    def objection(self, task: Task, backbone: Backbone, architecture: Architecture) -> str | None:
+        if str(task) != "node-classification":
+            return "it needs a class for each node"
+        if architecture.head != "none":
+            return "it needs a stack that ends in the classes (head=none), as plain and appnp do"
+        return None
 
     def penalty(self, graph: Graph) -> Penalty:
         mean: Tensor | None = None

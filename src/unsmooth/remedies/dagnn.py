@@ -6,7 +6,7 @@ from unsmooth.graph import Operator
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.backbones.gcn import Propagation
 from unsmooth.nn.readout import Readout, Scope, output_map
-from unsmooth.remedies.base import Remedy
+from unsmooth.remedies.remedy import Remedy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,11 +38,11 @@ class GatedHops(Readout):
         self.gate, self.head = nn.Linear(site.inputs, 1), output_map(site)
 
     def keep(self, state: Tensor, scope: Scope) -> Tensor:
-        return state if self.pooling else self.scored(state, scope)
+        return self.pooling.select(state, scope.rows)
 
     def read(self, first: int, kept: Tensor) -> Tensor:
         return (self.gate(kept).sigmoid() * kept).sum(0)
 
     def forward(self, parts: list[Tensor], initial: Tensor, last: Tensor, scope: Scope) -> Tensor:
         total = sum(parts, self.read(0, self.keep(initial, scope)[None]))
-        return self.head(self.scored(total, scope) if self.pooling else total)[None]
+        return self.head(self.pooling(total, scope.graph))[None]

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from unsmooth.fields import setting
 from unsmooth.graph import Graph
 from unsmooth.nn.architecture import Site
-from unsmooth.remedies.base import Remedy
+from unsmooth.remedies.remedy import Remedy
 
 EPSILON, MOMENTUM = 1e-5, 0.1
 
@@ -23,8 +23,10 @@ class DGN(Remedy):
     needs_head = False
     states_kept = 3
 
-    groups: int = setting(10, "Clusters.", least=1)
-    strength: float = setting(0.01, "λ. Its authors go from 0.001 for shallow models to 0.03 for deep ones.")
+    groups: int = setting(10, "The number of soft clusters.", least=1)
+    strength: float = setting(
+        0.01, "The weight λ of the normalised clusters. Its authors use 0.001 when shallow and 0.03 when deep."
+    )
 
     def norm(self, site: Site) -> nn.Module:
         return GroupNorm(site.outputs, self.groups, self.strength)

@@ -5,7 +5,7 @@ import torch
 
 from unsmooth.fields import setting
 from unsmooth.graph import Graph
-from unsmooth.remedies.base import Remedy
+from unsmooth.remedies.remedy import Remedy
 
 
 @dataclass(frozen=True, kw_only=True)

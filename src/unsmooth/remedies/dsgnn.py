@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.readout import Readout, Scope
-from unsmooth.remedies.base import Remedy
+from unsmooth.remedies.remedy import Remedy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +19,7 @@ class DSGNN(Remedy):
 
     name = "dsgnn"
     source = "Elinas and Bonilla, Addressing Over-Smoothing in Graph Neural Networks via Deep Supervision"
+    head_per_layer = True
     node_defaults = {"dropout": 0.2}
 
     def readout(self, site: Site) -> Readout:

@@ -9,7 +9,7 @@ from unsmooth.graph import Graph, Operator
 from unsmooth.kernels.activation import Activation
 from unsmooth.kernels.diffusion import diffuse
 from unsmooth.nn.architecture import Site
-from unsmooth.remedies.base import Remedy
+from unsmooth.remedies.remedy import Remedy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,8 +26,8 @@ class GCNII(Remedy):
     defaults = {"encoder": "dense", "depth": 16}
     node_defaults = {"scaling": "rows", "dropout": 0.6, "layer_decay": 0.01, "epochs": 1500, "select": "loss"}
 
-    alpha: float = setting(0.1, "α, the share of the first state in every layer.", most=1)
-    strength: float = setting(0.5, "λ. Smaller keeps the layers nearer the identity.")
+    alpha: float = setting(0.1, "The share α of the first state in every layer.", most=1)
+    strength: float = setting(0.5, "The strength λ of the weights. A smaller one keeps the layers nearer the identity.")
 
     def step(self, site: Site, operator: Operator) -> nn.Module:
         return IdentityMapping(site, operator, self.alpha, math.log(1 + self.strength / site.layer))

@@ -6,9 +6,10 @@ from torch import Tensor, nn
 
 from unsmooth.fields import setting
 from unsmooth.nn.architecture import Site
+from unsmooth.nn.component import Footprint
 from unsmooth.nn.dense import Dense
 from unsmooth.nn.readout import Readout, Scope
-from unsmooth.remedies.base import Remedy
+from unsmooth.remedies.remedy import Remedy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,31 +22,37 @@ class JKNet(Remedy):
     name = "jknet"
     source = "Xu et al. 2018"
     node_defaults = {"dropout": 0.2}
-    states_kept = 1
 
-    mode: Literal["join", "max", "lstm"] = setting("join", "How the layers' states become one.")
-    after_pooling: bool = setting(True, "Graph tasks: pool each layer first. Otherwise combine at each node.")
+    mode: Literal["join", "max", "lstm"] = setting(
+        "join", "How the layers' states are combined: joined, by their maximum, or weighted by an LSTM."
+    )
+    after_pooling: bool = setting(
+        True, "For graph tasks: pool each layer before combining them. With false, combine them at each node."
+    )
 
     def readout(self, site: Site) -> Readout:
-        return Jump(site, self.mode, self.after_pooling or site.level == "node")
+        return Jump(site, self.mode, self.after_pooling)
+
+    def footprint(self, site: Site) -> Footprint:
+        return Footprint(node_floats=site.outputs, lasting_row_floats=2 * site.outputs)
 
 
 class Jump(Readout):
-    def __init__(self, site: Site, mode: str, score_first: bool) -> None:
+    def __init__(self, site: Site, mode: str, pool_first: bool) -> None:
         width = site.inputs * site.architecture.depth if mode == "join" else site.inputs
-        super().__init__(site, None if score_first else width)
-        self.mode, self.score_first = mode, score_first
+        super().__init__(site, None if pool_first else width)
+        self.mode, self.pool_first = mode, pool_first
         self.head = Dense(width, site.outputs, site.architecture.dropout)
         if mode == "lstm":
             self.lstm = nn.LSTM(width, width, bidirectional=True)
             self.attention = nn.Linear(2 * width, 1, bias=False)
 
     def keep(self, state: Tensor, scope: Scope) -> Tensor:
-        return self.scored(state, scope) if self.score_first else state
+        return self.scored(state, scope) if self.pool_first else self.pooling.select(state, scope.rows)
 
     def forward(self, parts: list[Tensor], initial: Tensor, last: Tensor, scope: Scope) -> Tensor:
         state = self._combine(torch.cat(parts))
-        return self.head(state if self.score_first else self.scored(state, scope))[None]
+        return self.head(state if self.pool_first else self.pooling(state, scope.graph))[None]
 
     def _combine(self, states: Tensor) -> Tensor:
         if self.mode == "join":

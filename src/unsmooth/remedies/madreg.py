@@ -5,11 +5,12 @@ import torch
 from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 
+from unsmooth.batches import Penalty
 from unsmooth.data.dataset import Dataset
 from unsmooth.fields import setting
 from unsmooth.graph import Graph, Pattern
 from unsmooth.kernels.aggregate import edge_dot
-from unsmooth.remedies.base import Penalty, Remedy
+from unsmooth.remedies.remedy import Remedy
 from unsmooth.remedies.tgcl import unit_rows
 
 _DISTANCES = 2**24  # The most that are held at once.
@@ -26,13 +27,13 @@ class MADReg(Remedy):
     name = "madreg"
     source = "Chen et al. 2020 (MADGap)"
 
-    strength: float = setting(0.5, "λ.")
+    strength: float = setting(0.5, "The weight λ of the MADGap term in the loss.")
     near: int = setting(3, "Nearby pairs are at most this many hops apart.", least=1)
     far: int = setting(8, "Remote pairs are at least this many hops apart, or not connected.", least=2)
-    pairs: int = setting(8192, "The most pairs of each kind.", least=1)
+    pairs: int = setting(8192, "The largest number of nearby pairs, and of remote pairs, that are sampled.", least=1)
 
     def notes(self, data: Dataset, graph: Graph) -> list[str]:
-        if data.task.level == "graph" or all(len(pairs.indices) for pairs in self._sample(graph)):
+        if graph.num_graphs > 1 or all(len(pairs.indices) for pairs in self._sample(graph)):
             return []
         return [f"madreg adds nothing: it found no nearby pair, or none {self.far} hops apart. Lower madreg.far."]
 

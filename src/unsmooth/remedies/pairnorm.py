@@ -8,8 +8,8 @@ from unsmooth.data.dataset import Dataset
 from unsmooth.fields import setting
 from unsmooth.graph import Graph
 from unsmooth.nn.architecture import Site
-from unsmooth.nn.pooling import Pooling
-from unsmooth.remedies.base import Remedy
+from unsmooth.remedies.remedy import Remedy
+from unsmooth.tasks.pooling import Pooling
 
 EPSILON = 1e-6
 
@@ -29,12 +29,14 @@ class PairNorm(Remedy):
     states_kept = 2
     defaults = {"gcn.normalization": "row"}
 
-    mode: Literal["pn", "si", "scs"] = setting("si", "Scale the whole graph, or each node after or before centring.")
-    scale: float = setting(1.0, "s.", zero=False)
+    mode: Literal["pn", "si", "scs"] = setting(
+        "si", "What is scaled: the whole graph (pn), each node after centring (si), or each node before it (scs)."
+    )
+    scale: float = setting(1.0, "The scale s of the normalised states.", zero=False)
 
     def notes(self, data: Dataset, graph: Graph) -> list[str]:
         erases = "pairnorm centres each graph, which erases one whose nodes are all alike, such as benzene or one atom."
-        return [erases] if data.task.level == "graph" and self.mode != "scs" else []
+        return [erases] if graph.num_graphs > 1 and self.mode != "scs" else []
 
     def norm(self, site: Site) -> nn.Module:
         return CentreAndScale(self, site)
@@ -53,7 +55,7 @@ class CentreAndScale(nn.Module):
         return centred * self._factor(squares if self.mode == "si" else self._mean(squares, graph))
 
     def _mean(self, x: Tensor, graph: Graph) -> Tensor:
-        if len(graph.ptr) == 2:
+        if graph.num_graphs == 1:
             return x.sum(0) / len(x)
         return self.pooling(x, graph).index_select(0, graph.batch)
 

@@ -7,7 +7,9 @@ from unsmooth.data.dataset import Dataset
 from unsmooth.fields import setting
 from unsmooth.graph import Graph, Sparse
 from unsmooth.kernels.aggregate import aggregate
-from unsmooth.remedies.base import Remedy
+from unsmooth.nn.architecture import Site
+from unsmooth.nn.component import Footprint
+from unsmooth.remedies.remedy import Remedy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,8 +22,12 @@ class Propagate(Remedy):
     name = "propagate"
     source = "Rossi et al. 2022"
     needs_head = False
+    dense_features = True
 
-    steps: int = setting(40, "Multiplications.", least=1)
+    steps: int = setting(40, "The number of propagation steps.", least=1)
+
+    def footprint(self, site: Site) -> Footprint:
+        return Footprint(feature_hops=self.steps)
 
     def notes(self, data: Dataset, graph: Graph) -> list[str]:
         return ["propagate changes nothing, because no feature is missing."] if data.unknown is None else []

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from unsmooth.fields import setting
 from unsmooth.nn.architecture import Site
-from unsmooth.remedies.base import Remedy
+from unsmooth.remedies.remedy import Remedy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +19,9 @@ class Residual(Remedy):
     states_kept = 1
     node_defaults = {"lr": 0.005}
 
-    damped: bool = setting(True, "Divide those layers' initial weights by √depth, so that the sum does not explode.")
+    damped: bool = setting(
+        True, "Divide the initial weights of layers with a skip by √depth, so that the sum does not explode."
+    )
 
     def skip_gain(self, site: Site) -> float:
         return site.architecture.depth**-0.5 if self.damped else 1.0

@@ -8,13 +8,14 @@ from scipy.special import gammaln
 from torch import Tensor, nn
 from torch.nn import functional
 
+from unsmooth.batches import Penalty
 from unsmooth.data.dataset import Dataset
 from unsmooth.errors import InputError
 from unsmooth.fields import setting
 from unsmooth.graph import Graph, Pattern, edge_arrays, offsets, ranges, take
 from unsmooth.kernels.aggregate import edge_dot
 from unsmooth.kernels.contrast import common_neighbours, negative_sum
-from unsmooth.remedies.base import Penalty, Remedy
+from unsmooth.remedies.remedy import Remedy
 
 LARGEST_EXACT, SAMPLES = 4096, 256
 _LEAST_TAU, _LEAST_SINGLE_TAU = 0.002, 0.02  # exp(1 / τ) must fit a float64, or a float32.
@@ -33,12 +34,14 @@ class TGCL(Remedy):
     node_defaults = {"gain": math.sqrt(2), "lr": 0.005, "dropout": 0.3, "weight_decay": 0.0}
     graph_defaults = {"tgcl.alpha": 0.1}
 
-    alpha: float = setting(1.0, "α, the weight of the loss.")
-    tau: float = setting(0.5, "τ, the temperature.", least=_LEAST_TAU)
+    alpha: float = setting(1.0, "The weight α of the contrastive loss.")
+    tau: float = setting(0.5, "The temperature τ of the contrastive loss.", least=_LEAST_TAU)
     negatives: int | Literal["auto", "all"] = setting(
-        "auto", f"How many are sampled. auto takes all up to {LARGEST_EXACT:,} nodes, and {SAMPLES} beyond.", least=1
+        "auto",
+        f"The number of sampled negatives. auto takes all up to {LARGEST_EXACT:,} nodes, and {SAMPLES} beyond.",
+        least=1,
     )
-    topology: bool = setting(True, "With false, σ = γ = 1.")
+    topology: bool = setting(True, "Weigh pairs by their Hamming distance. With false, σ = γ = 1.")
 
     def notes(self, data: Dataset, graph: Graph) -> list[str]:
         samples = self._samples(graph)
@@ -164,7 +167,7 @@ class Contrast:
 def unit_rows(z: Tensor) -> Tensor:
     """A row of zeros has no direction: it stays zero and gets no gradient."""
     norms = torch.linalg.vector_norm(z, dim=1, keepdim=True)
-    return z * ((norms != 0) / norms.clamp_min(1e-12))
+    return z * (norms.sign() / norms.clamp_min(1e-12))
 
 
 def _undirected(given: Pattern, order: np.ndarray | None) -> Pattern:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from unsmooth.records import HIGHER_IS_BETTER
+from unsmooth.tasks.metrics import METRICS
 
 PARTS = {"test": "test", "val": "validation", "train": "training"}
 NO_VALUE = "–"
@@ -24,7 +24,7 @@ class Metric:
     @property
     def sign(self) -> int:
         """A score times this is higher when it is better."""
-        return 1 if HIGHER_IS_BETTER.get(self.key, True) else -1
+        return METRICS[self.key].sign
 
     @property
     def factor(self) -> int:

@@ -8,11 +8,11 @@ import torch
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.missing import blank
 from unsmooth.data.splits import make_split
+from unsmooth.models.learner import Learner
+from unsmooth.models.network_model import NetworkModel
+from unsmooth.models.run import describe, run
 from unsmooth.records import Run
-from unsmooth.training.model import Model
-from unsmooth.training.pace import seconds_per_epoch
-from unsmooth.training.run import CPU, describe, run
-from unsmooth.training.settings import Settings
+from unsmooth.training.process import CPU
 
 
 @dataclass(frozen=True)
@@ -25,22 +25,22 @@ class Job:
     """
 
     data: Dataset
-    settings: Settings
+    learner: Learner
     seed: int
     test: bool = True
     layers: bool = False
 
     def __str__(self) -> str:
-        settings = self.settings
-        return f"{settings.method} on {settings.backbone_name}, depth {settings.depth}, seed {self.seed}"
+        return f"{self.learner}, seed {self.seed}"
 
     def key(self, device: torch.device = CPU) -> str:
-        return describe(self.data, self.settings, self.seed, device, self.test).key
+        return describe(self.data, self.learner, self.seed, device, self.test).key
 
     @property
     def most_seconds(self) -> float:
-        """On one core, if it does not stop early."""
-        return self.settings.epochs * seconds_per_epoch(self.data, self.settings)
+        """The time that it takes on one core, if it does not stop early."""
+        cost = self.learner.cost(self.data)
+        return cost.epochs * cost.seconds_per_epoch
 
     def is_answered_by(self, record: Run) -> bool:
         """Whether a stored record with this job's key makes running it needless."""
@@ -50,31 +50,31 @@ class Job:
 
     def perform(self, device: torch.device) -> Run:
         """Train in this process."""
-        result = run(self.data, self.settings, self.seed, device, self.test)
+        result = run(self.data, self.learner, self.seed, device, self.test)
         if result.status == "interrupted":
             raise KeyboardInterrupt  # A sweep has no use for half a run.
-        if self.layers and result.model is not None:
-            return replace(result.record, details=result.details | self._inside(result.model))
+        if self.layers and isinstance(result.model, NetworkModel):
+            return replace(result.record, details=result.details | self._layer_details(result.model))
         return result.record
 
     def failed(self, reason: str, device: torch.device) -> Run:
-        record = describe(self.data, self.settings, self.seed, device, self.test)
+        record = describe(self.data, self.learner, self.seed, device, self.test)
         return replace(record, status="failed", notes=[reason])
 
-    def _inside(self, model: Model) -> dict[str, Any]:
+    def _layer_details(self, model: NetworkModel) -> dict[str, Any]:
         from unsmooth.measures.layers import measure_layers  # pandas and scikit-learn are slow to import.
         from unsmooth.measures.tsne import tsne
-        from unsmooth.training.probing import layer_states
+        from unsmooth.models.probing import layer_states
 
         split = make_split(self.data, self.seed)
         data = blank(self.data, split, self.seed)
         states = layer_states(model, data)
         measures = ["row_diff", "col_diff"]
         table = measure_layers(states, data, split, only=measures)[["layer", *measures]]
-        return {"layers": table.to_dict("records"), "tsne": tsne(states, data, split, _landmarks(len(states)))}
+        return {"layers": table.to_dict("records"), "tsne": tsne(states, data, split, _layers_to_map(len(states)))}
 
 
-def _landmarks(depth: int) -> list[int]:
+def _layers_to_map(depth: int) -> list[int]:
     """Up to five layers, with the first and the last."""
     early = (1, 5, 10, 15) if depth > 15 else (1 + step * (depth - 1) // 4 for step in range(4))
     return sorted({*early, depth}) if depth else []

@@ -17,7 +17,7 @@ from unsmooth.records import Run, read_run, write_run
 from unsmooth.studies.executors import Executor, Feed
 from unsmooth.studies.executors.local import LocalExecutor
 from unsmooth.studies.job import Job
-from unsmooth.training.run import CPU
+from unsmooth.training.process import CPU
 
 
 class Pool:

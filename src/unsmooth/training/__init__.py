@@ -1,1 +1,1 @@
-"""Settings, the training loop, tasks and saved models."""
+"""The one loop that trains networks, with its settings, its inputs and its cost."""

@@ -2,51 +2,24 @@
 
 import math
 import time
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from unsmooth import progress
+from unsmooth.batches import Batch, Inputs
 from unsmooth.data.dataset import Split
-from unsmooth.records import HIGHER_IS_BETTER
+from unsmooth.tasks.metrics import METRICS
+from unsmooth.tasks.task import Task
 from unsmooth.training import ranks
-from unsmooth.training.batches import Batch, for_inference, for_training
-from unsmooth.training.inputs import Inputs
-from unsmooth.training.objective import Objective
-from unsmooth.training.scores import score
+from unsmooth.training.loss import Loss
+from unsmooth.training.selection import History, Limits
 from unsmooth.training.settings import Settings
 
-_LEAST_PROGRESS = 1e-3  # Of the validation loss. A model that makes no error lowers it for ever.
-
-
-@dataclass(frozen=True)
-class Limits:
-    """What may end a training before its settings do.
-
-    Attributes:
-        until: A `time.monotonic()`. A cosine schedule hurries, so that it has run its course by then.
-        hurdles: For some epochs, the validation score that it must have reached by then.
-        assured: Seconds that it gets after its first epoch in any case. That epoch may have to compile kernels.
-    """
-
-    until: float = math.inf
-    hurdles: Mapping[int, float] = field(default_factory=dict)
-    assured: float = 0.0
-
-
-@dataclass
-class History:
-    status: Literal["done", "interrupted", "diverged", "cut", "timed-out"] = "done"
-    train_loss: list[float] = field(default_factory=list)
-    val_loss: list[float] = field(default_factory=list)
-    val: list[float] = field(default_factory=list)
-    seconds: list[float] = field(default_factory=list)
-    best_epoch: int = 0
-    merit: tuple[float, ...] = (-math.inf,)  # Of the best epoch. Higher is better, and later entries break ties.
+_LEAST_LOSS_PROGRESS = 1e-3  # Without a threshold, a model that makes no error would lower its loss for ever.
 
 
 class Trainer:
@@ -58,40 +31,40 @@ class Trainer:
         inputs: Inputs,
         y: np.ndarray,
         split: Split,
-        objective: Objective,
+        task: Task,
         settings: Settings,
         seed: int,
         limits: Limits = Limits(),
     ) -> None:
-        self.stack, self.y, self.objective, self.settings = stack, y, objective, settings
-        self.device, level = inputs.graph.device, objective.task.level
+        device, random = inputs.graph.device, np.random.default_rng(seed)
+        self.stack, self.task, self.settings, self.limits = stack, task, settings, limits
         self.shared = ranks.shared(stack)
-        self.optimizer = _optimizer(stack, settings, self.device)
-        self.epochs = for_training(inputs, split.train, level, settings, seed)
-        self.val_batches, self.val_y = list(for_inference(inputs, split.val, level)), y[split.val]
-        self.val_target = objective.encode(self.val_y, self.device)
-        self.rewirers, self.penalisers = settings.at("graph"), settings.at("penalty")
-        self.class_weights = (
-            objective.balance(y[split.train], self.device) if settings.class_weights != "none" else None
-        )
-        self.limits, self.seconds = limits, math.inf  # Those for the epochs after the first, once that has ended.
+        self.optimizer = settings.optimization.build(stack, device)
+        self.epochs = task.level.training_epochs(inputs, split.train, settings.batching, random, ranks.process())
+        self.train_loss = Loss(task.target, y, settings.loss, split.train, device)
+        self.val_loss = Loss(task.target, y, replace(settings.loss, label_smoothing=0), split.train, device)
+        self.val_rows, self.val_y = split.val, y[split.val]
+        self.val_batches = list(task.level.inference_batches(inputs, split.val))
+        self.graph_remedies, self.penalty_remedies = settings.at("graph"), settings.at("penalty")
+        self.seconds_allowed = math.inf  # For the epochs after the first. It is set once that epoch has ended.
 
     def fit(self) -> History:
         """Train until validation stops improving or Ctrl-C, and leave the stack with the best epoch's weights."""
-        history, best, progressed, lowest = History(), None, 0, math.inf
+        selection, history = self.settings.selection, History()
+        best_weights, last_progress, lowest_loss = None, 0, math.inf
         try:
-            with progress.bar("Training", self.settings.epochs) as advance:
+            with progress.bar("Training", selection.epochs) as advance:
                 while self._epoch(history):
-                    epoch, loss = len(history.val), history.val_loss[-1]
-                    merit = self._merit(epoch, history.val[-1], loss)
+                    epoch, loss = history.epochs, history.val_loss[-1]
+                    merit = selection.merit(epoch, history.val[-1], loss)
                     # The loss counts too, because a deep model's score can lie flat for long while the model learns.
-                    if merit[0] > history.merit[0] or loss < lowest - _LEAST_PROGRESS:
-                        progressed, lowest = epoch, min(lowest, loss)
-                    if merit > history.merit:
-                        best = {name: tensor.clone() for name, tensor in self.stack.state_dict().items()}
-                        history.merit, history.best_epoch = merit, epoch
-                    advance(f"validation {self.settings.metric} {history.val[history.best_epoch - 1]:.4f}")
-                    if epoch == self.settings.epochs or 0 < self.settings.patience <= epoch - progressed:
+                    if merit[0] > history.best_merit[0] or loss < lowest_loss - _LEAST_LOSS_PROGRESS:
+                        last_progress, lowest_loss = epoch, min(lowest_loss, loss)
+                    if merit > history.best_merit:
+                        best_weights = {name: tensor.clone() for name, tensor in self.stack.state_dict().items()}
+                        history.best_merit, history.best_epoch = merit, epoch
+                    advance(f"validation {selection.metric} {history.val[history.best_epoch - 1]:.4f}")
+                    if epoch == selection.epochs or 0 < selection.patience <= epoch - last_progress:
                         break
                     if self._is_over_a_limit(history):
                         break
@@ -99,8 +72,8 @@ class Trainer:
             if not history.best_epoch:
                 raise
             history.status = "interrupted"
-        if best is not None:
-            self.stack.load_state_dict(best)
+        if best_weights is not None:
+            self.stack.load_state_dict(best_weights)
         self.stack.eval().zero_grad()
         return history
 
@@ -113,18 +86,19 @@ class Trainer:
     def validate(self) -> tuple[float, float]:
         """The score and the loss of the mean of the heads."""
         logits = infer(self.stack, self.val_batches).mean(0)
-        loss = self.objective.loss(*self.objective.errors(logits[None], self.val_target), self.settings.loss).item()
-        return score(self.settings.metric, self.objective.task, self.objective.decode(logits), self.val_y), loss
+        return self.task.score(logits.cpu().numpy(), self.val_y), self.val_loss(logits[None], self.val_rows).item()
 
     def _epoch(self, history: History) -> bool:
-        """Run one more, and say whether its numbers are finite."""
+        """Run one more epoch, and say whether its losses are finite."""
+        share_of_time = sum(history.seconds[1:]) / self.seconds_allowed
+        rate = self.settings.optimization.learning_rate(history.epochs, self.settings.selection.epochs, share_of_time)
         for group in self.optimizer.param_groups:
-            group["lr"] = learning_rate(self.settings, len(history.val), sum(history.seconds[1:]) / self.seconds)
+            group["lr"] = rate
         start = time.perf_counter()
         train_loss, (val, val_loss) = self.train_pass(), self.validate()
         history.seconds.append(time.perf_counter() - start)
-        if len(history.seconds) == 1:
-            self.seconds = max(self.limits.until - time.monotonic(), self.limits.assured)
+        if history.epochs == 1:
+            self.seconds_allowed = max(self.limits.deadline - time.monotonic(), self.limits.assured_seconds)
         history.train_loss.append(train_loss)
         history.val_loss.append(val_loss)
         history.val.append(val)
@@ -133,60 +107,36 @@ class Trainer:
         return history.status == "done"
 
     def _is_over_a_limit(self, history: History) -> bool:
-        sign = 1 if HIGHER_IS_BETTER[self.settings.metric] else -1
-        hurdle, later = self.limits.hurdles.get(len(history.val)), history.seconds[1:]
+        sign, hurdle = METRICS[self.task.metric].sign, self.limits.hurdles.get(history.epochs)
+        counted = history.seconds[1:]
         if hurdle is not None and all(sign * val < sign * hurdle for val in history.val):
             history.status = "cut"
-        elif sum(later) + sum(later[-1:]) >= self.seconds:
+        elif sum(counted) + sum(counted[-1:]) >= self.seconds_allowed:  # Another epoch like the last would overrun.
             history.status = "timed-out"
         return history.status != "done"
 
     def _step(self, batch: Batch) -> Tensor:
+        weight = 0.0 if batch.is_padding else 1.0
+
+        def total(value: Tensor) -> Tensor:
+            return ranks.total(weight * value)
+
         self.optimizer.zero_grad()
         graph = batch.graph
-        for remedy in self.rewirers:
+        for remedy in self.graph_remedies:
             graph = remedy.graph(graph)
-        logits, last = self.shared(batch.x, graph, batch.scored)
-        target = self.objective.encode(self.y[batch.rows], self.device)
-        sums, count = self.objective.errors(logits, target, self.class_weights, self.settings.label_smoothing)
-        loss = self.objective.loss(
-            ranks.total(sums * batch.counts), ranks.total(count * batch.counts), self.settings.loss
-        )
-        batch.penalties = batch.penalties or [remedy.penalty(batch.graph) for remedy in self.penalisers]
+        logits, last_state = self.shared(batch.x, graph, batch.scored)
+        loss = self.train_loss(logits, batch.rows, total)
+        batch.penalties = batch.penalties or [remedy.penalty(batch.graph) for remedy in self.penalty_remedies]
         for penalty in batch.penalties:
-            loss = loss + ranks.total(penalty(last) * batch.counts) / ranks.total(loss.new_tensor(batch.counts))
+            loss = loss + total(penalty(last_state)) / total(loss.new_ones(()))
         loss.backward()
         self.optimizer.step()
         return loss.detach()
 
-    def _merit(self, epoch: int, val: float, loss: float) -> tuple[float, ...]:
-        if self.settings.select == "last":
-            return (epoch,)
-        if self.settings.select == "loss" or math.isnan(val):
-            return (-loss,)
-        return (val if HIGHER_IS_BETTER[self.settings.metric] else -val), -loss
-
 
 @torch.no_grad()
 def infer(stack: nn.Module, batches: Iterable[Batch]) -> Tensor:
-    """[heads, rows, outputs]."""
+    """The logits [heads, rows, outputs] of the batches' rows."""
     stack.eval()
     return torch.cat([stack(batch.x, batch.graph, batch.scored)[0] for batch in batches], 1)
-
-
-def learning_rate(settings: Settings, epoch: int, share_of_time: float = 0.0) -> float:
-    if settings.schedule == "cosine":
-        return settings.lr * (1 + math.cos(max(math.pi * epoch / settings.epochs, math.pi * share_of_time))) / 2
-    return settings.lr * (0.5 ** (epoch // settings.halve_every) if settings.schedule == "halve" else 1)
-
-
-def _optimizer(stack: nn.Module, settings: Settings, device: torch.device) -> torch.optim.Optimizer:
-    layer_decay = settings.weight_decay if settings.layer_decay == "same" else settings.layer_decay
-    by_decay: dict[float, list[nn.Parameter]] = {}
-    for name, parameter in stack.named_parameters():
-        by_decay.setdefault(layer_decay if name.startswith("layers.") else settings.weight_decay, []).append(parameter)
-    groups = [{"params": parameters, "weight_decay": decay} for decay, parameters in by_decay.items()]
-    fused = device.type in ("cpu", "cuda")
-    if settings.optimizer == "sgd":
-        return torch.optim.SGD(groups, settings.lr, settings.momentum, fused=fused)
-    return torch.optim.Adam(groups, settings.lr, fused=fused)

@@ -10,6 +10,7 @@ from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from unsmooth.errors import InputError
+from unsmooth.tasks.levels import Process
 
 _together = ContextVar("together", default=False)
 
@@ -50,29 +51,25 @@ def is_first() -> bool:
     return not launched() or int(os.environ["RANK"]) == 0
 
 
-def rank() -> int:
-    return distributed.get_rank() if _together.get() else 0
-
-
-def count() -> int:
-    return distributed.get_world_size() if _together.get() else 1
+def process() -> Process:
+    return Process(distributed.get_rank(), distributed.get_world_size()) if _together.get() else Process()
 
 
 def shared(module: nn.Module) -> nn.Module:
-    return DistributedDataParallel(module) if count() > 1 else module
+    return DistributedDataParallel(module) if process().total > 1 else module
 
 
 def total(value: Tensor) -> Tensor:
     """The sum over processes. Its gradient is this process's part times their count, since gradients are averaged."""
-    if count() == 1:
+    if process().total == 1:
         return value
     everyone = value.detach().clone()
     distributed.all_reduce(everyone)
-    return everyone + count() * (value - value.detach())
+    return everyone + process().total * (value - value.detach())
 
 
 def agree(module: nn.Module) -> None:
     """Give every process the first one's running statistics, so that all make the same decisions."""
-    if count() > 1:
+    if process().total > 1:
         for buffer in module.buffers():
             distributed.broadcast(buffer, 0)

@@ -17,7 +17,7 @@ PATH = [[0, 1, 1, 2, 2, 3], [1, 0, 2, 1, 3, 2]]
 
 
 def content(data):
-    return data.x.tolist(), data.edge_index.tolist(), data.y[:, 0].tolist()
+    return data.x.tolist(), data.edges.undirected.index.tolist(), data.y[:, 0].tolist()
 
 
 def splits(data):
@@ -34,7 +34,7 @@ class MakesFolder:
 
 def test_planetoid_puts_the_test_nodes_in_their_places(planetoid):
     data = load(planetoid)
-    assert (data.name, data.x.tolist(), data.edge_index.tolist()) == ("toy", [*X[:4], [0, 0], X[5]], PATH)
+    assert (data.name, data.x.tolist(), data.edges.undirected.index.tolist()) == ("toy", [*X[:4], [0, 0], X[5]], PATH)
     np.testing.assert_array_equal(data.y[:, 0], [0, 1, 0, 1, np.nan, 0])
     assert np.flatnonzero(data.unknown).tolist() == [4]
     assert splits(data) == [([0, 1], [2], [3, 5])]
@@ -59,8 +59,8 @@ def test_tu_gathers_each_graphs_nodes(tu):
     data = load(tu)
     x = [[0.5, 1, 1, 0], [2.5, 3, 0, 1], [1.5, 2, 1, 0], [3.5, 4, 0, 1], [4.5, 5, 1, 0]]
     assert content(data) == (x, [[0, 1, 3, 4], [1, 0, 4, 3]], [0, 1, 1])
-    assert (data.ptr.tolist(), data.edge_attr.tolist()) == ([0, 2, 3, 5], [[1, 0], [1, 0], [0, 1], [0, 1]])
-    assert (str(data.task), data.task.classes) == ("graph-classification", ("-1", "1"))
+    assert (data.ptr.tolist(), data.edges.undirected.attr.tolist()) == ([0, 2, 3, 5], [[1, 0], [1, 0], [0, 1], [0, 1]])
+    assert (str(data.task), data.task.target.classes) == ("graph-classification", ("-1", "1"))
 
 
 def test_tu_regression(tu):
@@ -143,7 +143,7 @@ def test_npz_in_three_layouts(npz, tmp_path):
     np.savez(tmp_path / "b.npz", x=X, y=np.array(["cake", "tea"])[Y], edge_index=PATH, notes={"never": "opened"})
     csr, listed, plain = load(npz), load(tmp_path / "a.npz"), load(tmp_path / "b.npz")
     assert content(csr) == content(listed) == content(plain) == (X, PATH, Y)
-    assert (csr.task.classes, plain.task.classes) == (("tea", "cake"), ("cake", "tea"))
+    assert (csr.task.target.classes, plain.task.target.classes) == (("tea", "cake"), ("cake", "tea"))
     assert splits(listed) == [([0, 1], [2, 3], [4, 5])]
 
 

@@ -31,8 +31,8 @@ def check(path):
     except InputError:
         return
     assert data.x.dtype == np.float32 and np.isfinite(data.x.data if sparse.issparse(data.x) else data.x).all()
-    assert ((data.edge_index >= 0) & (data.edge_index < data.num_nodes)).all()
-    assert data.y.shape == (data.num_nodes if data.ptr is None else len(data.ptr) - 1, len(data.task.targets))
+    assert ((data.edges.undirected.index >= 0) & (data.edges.undirected.index < data.num_nodes)).all()
+    assert data.y.shape == (data.num_nodes if data.ptr is None else len(data.ptr) - 1, len(data.task.target.names))
 
 
 @pytest.fixture(params=["planetoid", "tu", "geom_gcn", "npz"])

@@ -52,7 +52,7 @@ class Reader:
     def pairs(data):
         """The edges as sorted pairs of the user's ids."""
         name = dict(zip(data.listing.rows.tolist(), data.listing.ids, strict=True))
-        return sorted({tuple(sorted((name[u], name[v]))) for u, v in data.edge_index.T.tolist()})
+        return sorted({tuple(sorted((name[u], name[v]))) for u, v in data.edges.undirected.index.T.tolist()})
 
     @staticmethod
     def roles(data):

@@ -17,10 +17,10 @@ SIZE = (np.array([1.5, 2.5, 3, 5]) - 3) / np.std([1.5, 2.5, 5])
 def check(reader, data):
     assert list(data.listing.ids) == ["Zoë", "bob", "cy", "di"]
     assert reader.pairs(data) == [("Zoë", "bob"), ("bob", "cy"), ("cy", "di")]
-    assert data.edge_weight.tolist() == [0.5, 0.5, 2, 2, 1.25, 1.25]
+    assert data.edges.undirected.weight.tolist() == [0.5, 0.5, 2, 2, 1.25, 1.25]
     np.testing.assert_allclose(data.x, np.column_stack([[1, 0, 1, 0], [0, 1, 0, 1], SIZE]), atol=1e-6)
     assert np.argwhere(data.unknown).tolist() == [[2, 2]]
-    assert data.task.classes == ("down", "up")
+    assert data.task.target.classes == ("down", "up")
     np.testing.assert_array_equal(data.y[:, 0], [1, 0, np.nan, 1])
 
 
@@ -96,7 +96,7 @@ def test_vector_attributes_become_columns(reader):
         graph.nodes[node].update(x=np.array([node % 2, node // 2]), y=node < 2, id="clash")
     data = reader(graph)
     assert data.x.tolist() == [[0, 0], [1, 0], [0, 1], [1, 1]]
-    assert data.task.classes == ("False", "True")
+    assert data.task.target.classes == ("False", "True")
 
 
 def test_one_workbook_with_both_sheets(reader):
@@ -123,7 +123,7 @@ def test_files_named_by_options(reader):
 
 def test_options_settle_what_cannot_be_detected(reader):
     files = {"nodes.csv": "id:label\nЯ:да\nb:нет\n".encode("cp1251"), "edges.csv": "from:to\nЯ:b\n".encode("cp1251")}
-    assert reader(files, delimiter=":", text_encoding="cp1251").task.classes == ("да", "нет")
+    assert reader(files, delimiter=":", text_encoding="cp1251").task.target.classes == ("да", "нет")
     reader(files, delimiter=":")
     assert "--text-encoding" in reader.said
 

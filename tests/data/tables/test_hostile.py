@@ -88,7 +88,9 @@ def test_damage_gives_a_sound_result_or_a_refusal(reader, sample, edits):
     with suppress(InputError):
         data = reader(files | {name: content})
         assert data.x.dtype == np.float32 and np.isfinite(data.x).all()
-        assert data.edge_index.max(initial=0) < data.num_nodes and data.listing.rows.max() == len(data.y) - 1
+        assert (
+            data.edges.undirected.index.max(initial=0) < data.num_nodes and data.listing.rows.max() == len(data.y) - 1
+        )
         json.dumps(summary(data), allow_nan=False)
         np.testing.assert_array_equal(reader(files | {name: content}, like=data).x, data.x)
 

@@ -24,7 +24,7 @@ PATH = "source,target\n1,2\n2,3\n"
 )
 def test_edge_tables_of_other_tools(reader, edges):
     data = reader({"nodes.csv": NODES, "edges.csv": edges})
-    assert (reader.pairs(data), data.num_nodes, data.edge_weight) == ([("1", "2"), ("2", "3")], 3, None)
+    assert (reader.pairs(data), data.num_nodes, data.edges.undirected.weight) == ([("1", "2"), ("2", "3")], 3, None)
 
 
 def test_ids_are_never_numbers(reader):
@@ -45,7 +45,10 @@ def test_the_listing_follows_the_input_rows(reader):
 
 def test_the_id_column_is_the_one_that_the_edges_use(reader):
     nodes = ",code,label\n0,2,a\n1,1,b\n2,0,a\n"
-    assert reader({"nodes.csv": nodes, "edges.csv": "source,target\n2,1\n"}).edge_index.tolist() == [[0, 1], [1, 0]]
+    assert reader({"nodes.csv": nodes, "edges.csv": "source,target\n2,1\n"}).edges.undirected.index.tolist() == [
+        [0, 1],
+        [1, 0],
+    ]
     nodes = "id,gene,label\n1,TP53,a\n2,MYC,b\n"
     assert reader({"nodes.csv": nodes, "edges.csv": "source,target\nMYC,TP53\n"}).listing.id_name == "gene"
     data = reader({"nodes.csv": "size,label\n0.5,1\n1.5,2\n2.5,1\n", "edges.csv": PATH})
@@ -55,10 +58,13 @@ def test_the_id_column_is_the_one_that_the_edges_use(reader):
 
 def test_weights_and_edge_features(reader):
     files = {"nodes.csv": NODES, "edges.csv": "source,target,calls,kind\n1,2,1,x\n2,1,3,x\n2,3,,y\n"}
-    assert reader(files).edge_weight is None
+    assert reader(files).edges.undirected.weight is None
     assert "'calls', 'kind'" in reader.said
     data = reader(files, weight_column="calls", use="kind")
-    assert (data.edge_weight.tolist(), data.edge_attr.tolist()) == ([2, 2, 1, 1], [[1, 0], [1, 0], [0, 1], [0, 1]])
+    assert (data.edges.undirected.weight.tolist(), data.edges.undirected.attr.tolist()) == (
+        [2, 2, 1, 1],
+        [[1, 0], [1, 0], [0, 1], [0, 1]],
+    )
 
 
 @pytest.mark.parametrize(
@@ -119,7 +125,10 @@ def test_sets_of_graphs(reader, layout):
     files = GRAPH_SETS[layout]
     data = reader(files)
     assert (str(data.task), data.ptr.tolist(), data.y.tolist()) == ("graph-classification", [0, 2, 5], [[1], [0]])
-    assert (data.x[:, 0].tolist(), data.edge_index.tolist()) == ([1, 0, 0, 1, 1], [[0, 1, 2, 4], [1, 0, 4, 2]])
+    assert (data.x[:, 0].tolist(), data.edges.undirected.index.tolist()) == (
+        [1, 0, 0, 1, 1],
+        [[0, 1, 2, 4], [1, 0, 4, 2]],
+    )
     again = reader({name: files[name] for name in ("nodes.csv", "edges.csv")}, like=data)
     assert (again.x.tolist(), list(again.listing.ids)) == (data.x.tolist(), ["g1", "g2"])
 
@@ -138,4 +147,4 @@ def test_an_edge_between_graphs_is_refused(reader):
 def test_labels_that_vary_within_a_graph_make_a_node_task(reader):
     files = {"nodes.csv": "graph,id,label\ng,0,a\ng,1,b\nh,0,a\nh,1,a\n", "edges.csv": "graph,u,v\ng,0,1\nh,0,1\n"}
     data = reader(files)
-    assert (data.task.level, reader.pairs(data)) == ("node", [("g / 0", "g / 1"), ("h / 0", "h / 1")])
+    assert (data.task.level.name, reader.pairs(data)) == ("node", [("g / 0", "g / 1"), ("h / 0", "h / 1")])

@@ -23,31 +23,31 @@ NAN = np.nan
 )
 def test_classes(reader, labels, classes, y):
     data = reader.columns(label=labels)
-    assert (str(data.task), data.task.classes) == ("node-classification", classes)
+    assert (str(data.task), data.task.target.classes) == ("node-classification", classes)
     np.testing.assert_array_equal(data.y[:, 0], y)
     assert reader.columns(label=labels[::-1]).task == data.task
 
 
 def test_categorical_keeps_labels_as_they_are(reader):
     data = reader.columns(label=["NA", "EU", "eu", -1], options={"categorical": "label"})
-    assert data.task.classes == ("-1", "EU", "eu", "NA")
+    assert data.task.target.classes == ("-1", "EU", "eu", "NA")
 
 
 def test_the_task_follows_the_values_unless_it_is_given(reader):
     ratings = [1, 2, 3] * 4
-    assert reader.columns(label=ratings).task.kind == "classification"
+    assert reader.columns(label=ratings).task.target.kind == "classification"
     assert reader.columns(label=ratings, options={"task": "node-regression"}).y[:, 0].tolist() == ratings
-    assert reader.columns(label=[0.5, 1, 2.5]).task.kind == "regression"
-    assert reader.columns(price=[120, 450, 80, 990], options={"target": "price"}).task.kind == "regression"
+    assert reader.columns(label=[0.5, 1, 2.5]).task.target.kind == "regression"
+    assert reader.columns(price=[120, 450, 80, 990], options={"target": "price"}).task.target.kind == "regression"
 
 
 def test_several_targets(reader):
     both = {"target": ["p", "q"]}
     flags = reader.columns(p=["yes", "no", ""], q=["no", "no", "yes"], options=both)
-    assert (flags.task.kind, flags.task.classes) == ("multilabel", ("no", "yes"))
+    assert (flags.task.target.kind, flags.task.target.classes) == ("multilabel", ("no", "yes"))
     np.testing.assert_array_equal(flags.y, [[1, 0], [0, 0], [NAN, 1]])
     np.testing.assert_array_equal(reader.columns(p=[1, 0, -1], q=[0, 1, 1], options=both).y, [[1, 0], [0, 1], [NAN, 1]])
-    assert reader.columns(p=[1, 0, 1], q=[0.5, 2, 3], options=both).task.kind == "regression"
+    assert reader.columns(p=[1, 0, 1], q=[0.5, 2, 3], options=both).task.target.kind == "regression"
 
 
 @pytest.mark.parametrize(("bounds", "y"), [("value", [3, 0.5, 100]), ("unknown", [3, NAN, NAN])])
@@ -76,7 +76,7 @@ def test_refusals(reader, labels, options, message):
 
 def test_without_a_target_only_an_obvious_one_is_taken(reader):
     edges = "source,target\na,b\n"
-    assert reader({"nodes.csv": "id,size,Class\na,1,u\nb,2,v", "edges.csv": edges}).task.targets == ("Class",)
+    assert reader({"nodes.csv": "id,size,Class\na,1,u\nb,2,v", "edges.csv": edges}).task.target.names == ("Class",)
     assert "target is 'Class'" in reader.said
     assert "candidates are 'x', 'y'" in reader.refusal({"nodes.csv": "id,x,y\na,1.5,2\nb,2,3.5", "edges.csv": edges})
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from samples import graph_data, node_data
+from samples import graph_data, node_data, with_edges
 from scipy import sparse
 from sklearn import metrics, preprocessing
 from sklearn.linear_model import LogisticRegression
@@ -21,11 +21,11 @@ from unsmooth.data.dataset import Split
 from unsmooth.errors import InputError, InputWarning
 from unsmooth.folder import Folder
 from unsmooth.studies.search.budget import Budget
-from unsmooth.studies.search.ledger import Ledger
+from unsmooth.studies.search.history import SearchHistory
 from unsmooth.studies.search.planner import Planner
-from unsmooth.studies.search.problem import Problem
-from unsmooth.training import memory
-from unsmooth.training.run import CPU
+from unsmooth.studies.search.requirements import search_problem
+from unsmooth.training.cost import Estimate
+from unsmooth.training.process import CPU
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 NODES = node_data(nodes=120)
@@ -60,20 +60,22 @@ def test_every_task_gives_a_model_that_reloads_and_earns_its_score(level, kind, 
 
 def test_the_linear_baseline_is_as_good_as_a_logistic_regression_tuned_on_validation(shared_data):
     data = unsmooth.load("cora")
-    problem, y = Problem.of(data, 0, None), data.y[:, 0]
-    ledger, train, val = Ledger(problem, "", None), problem.split.train, problem.split.val
-    planner = Planner(ledger, Budget.of("1h"), None)
+    problem, y = search_problem(data, 0, None), data.y[:, 0]
+    history, train, val = SearchHistory(problem, "", None), problem.split.train, problem.split.val
+    planner = Planner(history, Budget.of("1h"), None)
     for key, trial in islice(iter(planner.ask, None), 3):
-        ledger.add(trial.perform(CPU), planner.running.pop(key), 0)
-    (ours,) = ledger.baselines()
+        history.add(trial.perform(CPU), planner.running.pop(key), 0)
+    ((ours, _),) = history.baselines()
 
-    adjacency = sparse.coo_array((np.ones(data.edge_index.shape[1]), data.edge_index)) + sparse.eye_array(len(y))
+    adjacency = sparse.coo_array((np.ones(len(data.edges.undirected)), data.edges.undirected.index)) + sparse.eye_array(
+        len(y)
+    )
     scale, z = sparse.diags_array(adjacency.sum(1) ** -0.5), (x := data.x.toarray())
     for _ in range(16):
         z = 0.9 * (scale @ adjacency @ scale @ z) + 0.1 * x
     z = preprocessing.normalize(z)
     models = (LogisticRegression(C=c, class_weight="balanced").fit(z[train], y[train]) for c in (1, 10, 100))
-    assert ours.val == max(run.val for run in ledger.runs)
+    assert ours.val == max(run.val for run in history.runs)
     assert ours.val == pytest.approx(max(model.score(z[val], y[val]) for model in models), abs=0.007)
 
 
@@ -93,7 +95,7 @@ def test_all_candidates_share_the_split_and_the_blanked_cells_of_train(inline, t
     assert (result.baselines[2]["val"], result.baselines[2]["test"]) == (same.val, same.test)
     assert (result.split, result.missing, result.seed) == (same.split, same.missing, 4)
     assert len({trial.data.digest for trial in inline.seen}) == 1 < len({trial.seed for trial in inline.seen})
-    assert len(unsmooth.probe(result, NODES)) == result.model.members[0].settings.depth
+    assert len(unsmooth.probe(result, NODES)) == result.model.members[0].learner.depth
 
 
 def test_a_resumed_search_is_the_one_that_was_never_stopped(inline, tmp_path):
@@ -145,7 +147,7 @@ def test_a_model_is_usable_after_the_first_run_and_ctrl_c_keeps_the_best(inline,
 def test_where_edges_are_noise_it_does_not_say_that_depth_helped(inline):
     data = node_data(nodes=300)
     inline.trials = 12
-    result = fit(replace(data, edge_index=np.random.default_rng(0).permutation(300)[data.edge_index]))
+    result = fit(with_edges(data, np.random.default_rng(0).permutation(300)[data.edges.index]))
     assert result.depth_helped["answer"] in ("no", "unclear")
     assert result.baselines[2]["gain"] > 2 * result.baselines[2]["noise"] > 0
 
@@ -165,8 +167,8 @@ def test_molecules_from_the_command_to_new_predictions_with_intervals(inline, co
     found = json.loads(out)
     assert found.keys() >= {"method", "backbone", "depth", "seed", "train", "val", "test", "epochs", "kernels"}
     members = unsmooth.load_model(model).members
-    assert any(member.settings.descriptors for member in members)
-    assert any(member.settings.atom_descriptors for member in members)
+    assert any(member.learner.settings.preparation.descriptors for member in members)
+    assert any(member.learner.settings.preparation.atom_descriptors for member in members)
     assert command("predict", model, EXAMPLES / "new-molecules.csv", "--out", tmp_path / "new.csv")[0] == 0
     new = pd.read_csv(tmp_path / "new.csv").dropna(subset="prediction")
     assert len(new) == 3
@@ -220,7 +222,7 @@ def test_a_folder_in_use_is_refused(inline, tmp_path):
 
 
 def test_a_baseline_that_does_not_fit_in_memory_is_shown_without_a_score(inline, monkeypatch, tmp_path):
-    monkeypatch.setattr(memory, "estimate", lambda data, settings, recompute: 1e15 * (settings.backbone.name == "ppr"))
+    monkeypatch.setattr(Estimate, "bytes", lambda self, recompute: 1e15 if self.settings.backbone.rowwise else 0)
     with pytest.warns(InputWarning, match="propagated features” cannot run.*needs about"):
         result = fit(out=tmp_path)
     assert [baseline["status"] for baseline in result.baselines] == ["failed", "done", "done"]

@@ -45,9 +45,9 @@ def read_graph_set(name: str, network: Network, graph_table: Table | None, readi
     rest = rest.without(*lifted.values())
 
     order = np.argsort(graph_of, kind="stable")
-    edges = network.undirected(reading, position=np.argsort(order))
+    edges = network.given_edges(reading, position=np.argsort(order))
     blocks = features.take(network.blocks(nodes, reading), order)
-    blocks = blocks or [features.complete(structure.role_features(edges.edge_index, len(order)))]
+    blocks = blocks or [features.complete(structure.role_features(edges.undirected.index, len(order)))]
     blocks += features.take(features.encode(rest, "graph_features", reading, on_request=True), graph_of[order])
     if reading.saved is None:
         leaks.check(rest, reading.encoding["graph_features"], task, y)
@@ -59,9 +59,7 @@ def read_graph_set(name: str, network: Network, graph_table: Table | None, readi
         task=task,
         x=x,
         unknown=unknown,
-        edge_index=edges.edge_index,
-        edge_weight=edges.weight,
-        edge_attr=edges.attr,
+        edges=edges,
         ptr=np.append(0, np.cumsum(np.bincount(graph_of))),
         y=y,
         public_splits=split_column.splits(parts, y, graph_ids),

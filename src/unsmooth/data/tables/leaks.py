@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from unsmooth.data.dataset import Task
 from unsmooth.data.tables.column import Column
 from unsmooth.data.tables.encoders import Encoder
 from unsmooth.data.tables.messages import quote
 from unsmooth.data.tables.table import Table
 from unsmooth.errors import warn
+from unsmooth.tasks.task import Task
 
 _FEWEST_ROWS, _MOST_ROWS = 10, 20_000
 
@@ -17,9 +17,9 @@ def check(table: Table, encoders: list[Encoder], task: Task, y: np.ndarray) -> N
     for encoder in encoders:
         column = table.get(encoder["column"], "--use")
         values = _values(column, encoder["kind"])[::step]
-        for target, labels in zip(task.targets, y[::step].T, strict=True):
+        for target, labels in zip(task.target.names, y[::step].T, strict=True):
             both = ~np.isnan(values) & ~np.isnan(labels)
-            copies = _tracks if task.kind == "regression" and encoder["kind"] != "category" else _determines
+            copies = _tracks if task.target.kind == "regression" and encoder["kind"] != "category" else _determines
             if both.sum() >= _FEWEST_ROWS and copies(values[both], labels[both]):
                 warn(
                     f"{column.file}: the feature {quote(column.name)} all but copies the target {quote(target)}. "

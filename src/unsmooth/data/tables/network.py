@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from unsmooth.data import structure
-from unsmooth.data.edges import Edges, undirected
+from unsmooth.data.edges import Edges
 from unsmooth.data.tables import cells, features, ids, names, node_table
 from unsmooth.data.tables.column import Column
 from unsmooth.data.tables.content import suffix
@@ -63,17 +63,17 @@ class Network:
         graph_name = graph.name if graph else None
         return cls(nodes, edges, rows[codes].reshape(2, -1), graph_name, (listing, listed) if listing else None)
 
-    def undirected(self, reading: Reading, position: np.ndarray | None = None) -> Edges:
+    def given_edges(self, reading: Reading, position: np.ndarray | None = None) -> Edges:
         """`position` gives the nodes new numbers."""
         attr = features.assemble_dense(features.encode(self.edges.rest, "edge_features", reading, on_request=True))
-        source, target = self.ends if position is None else position[self.ends]
-        edges = undirected(source, target, len(self.nodes.ids), self.edges.weight, attr)
-        reading.facts |= {"edge_rows": len(source), "loops": edges.loops, "repeated_edges": edges.repeats}
+        index = self.ends if position is None else position[self.ends]
+        edges = Edges(index=index, num_nodes=len(self.nodes.ids), weight=self.edges.weight, attr=attr)
+        reading.facts |= {"edge_rows": len(edges), "loops": edges.loops, "repeated_edges": edges.repeats}
         if edges.loops or edges.repeats:
             warn(
                 f"{self.edges.source.file}: merged {count(edges.repeats, 'repeated edge')} and dropped "
                 f"{count(edges.loops, 'self-loop')}, "
-                f"leaving {count(edges.edge_index.shape[1] // 2, 'undirected edge')}."
+                f"leaving {count(len(edges.undirected) // 2, 'undirected edge')}."
             )
         return edges
 

@@ -14,17 +14,15 @@ def read_one_graph(name: str, network: Network, reading: Reading) -> Dataset:
     blocks = network.blocks(rest, reading)
     if reading.saved is None:
         leaks.check(rest, reading.encoding["node_features"], task, y)
-    edges = network.undirected(reading)
-    x, unknown = features.assemble(blocks or [network.structural_block(edges.edge_index)])
+    edges = network.given_edges(reading)
+    x, unknown = features.assemble(blocks or [network.structural_block(edges.undirected.index)])
     listing = network.nodes.listing()
     return Dataset(
         name=name,
         task=task,
         x=x,
         unknown=unknown,
-        edge_index=edges.edge_index,
-        edge_weight=edges.weight,
-        edge_attr=edges.attr,
+        edges=edges,
         y=y,
         public_splits=() if parts is None else split_column.splits(parts, y, network.nodes.ids.to_pylist()),
         listing=listing,

@@ -2,12 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from unsmooth.data.dataset import Task
 from unsmooth.data.tables import cells, encoders, limits, names, target_choice
 from unsmooth.data.tables.column import Column, fold
 from unsmooth.data.tables.messages import quote, some
@@ -15,6 +13,7 @@ from unsmooth.data.tables.numbers import MISSING
 from unsmooth.data.tables.reading import Reading
 from unsmooth.data.tables.table import Table
 from unsmooth.errors import InputError, unknown, warn
+from unsmooth.tasks.task import Task
 
 _KINDS = ("classification", "regression", "multilabel")
 _UNLABELLED = (*MISSING, "unknown", "unlabelled", "unlabeled")
@@ -32,15 +31,15 @@ def read_targets(table: Table, reading: Reading, level: str) -> tuple[Task, np.n
         columns = chosen = target_choice.choose(table, reading, level)
         exact = bool(reading.named(table, reading.options.categorical) & set(chosen))
         task, y = _fit(chosen, reading, level, exact)
-        fields = asdict(task) | {"targets": list(task.targets), "classes": list(task.classes)}
+        fields = task.to_json()
         reading.encoding |= {"task": fields, "exact_labels": exact}
-        if task.kind == "regression" and (relation := table.find("standard_relation", "relation", "qualifier")):
+        if task.target.kind == "regression" and (relation := table.find("standard_relation", "relation", "qualifier")):
             bounds = cells.matches(relation.text, "'?[<>≤≥]=?'?")  # As ChEMBL exports them, beside the number.
             relation.mention(bounds, "marked as a bound, but fitted as a measurement")
     else:
         fields = reading.saved["task"]
-        task = Task(**fields | {"targets": tuple(fields["targets"]), "classes": tuple(fields["classes"])})
-        columns = [table.find(name) for name in task.targets]
+        task = Task.of(**fields)
+        columns = [table.find(name) for name in task.target.names]
         y = np.column_stack([_apply(task, column, table.rows, reading.saved["exact_labels"]) for column in columns])
     for column, values in zip(columns, y.T, strict=True):
         if column is not None:
@@ -69,7 +68,7 @@ def _fit(columns: list[Column], reading: Reading, level: Any, exact: bool) -> tu
         if np.isnan(values).all():
             raise InputError(f"{column.file}, column {quote(column.name)} has no values. Choose another --target.")
     targets = tuple(column.name for column in columns)
-    return Task(
+    return Task.of(
         level=level, kind=kind, targets=targets, classes=classes, metric=metric, log_scale=options.log_target
     ), y
 
@@ -207,14 +206,14 @@ def _apply(task: Task, column: Column | None, rows: int, exact: bool) -> np.ndar
     """Prediction needs no labels, so one that cannot be read is unknown and no reason to stop."""
     if column is None:
         return np.full(rows, np.nan)
-    if task.kind == "regression":
+    if task.target.kind == "regression":
         parsed = column.numbers
         values = np.where(
             parsed.ambiguous | (parsed.bounds & (column.options.bounds != "value")), np.nan, parsed.values
         )
-    elif task.kind == "multilabel":
-        values = _yes_or_no(*column.spellings(()), task.classes)
+    elif task.target.kind == "multilabel":
+        values = _yes_or_no(*column.spellings(()), task.target.classes)
     else:
-        values = _indices(*column.spellings(()), task.classes, _comparison(exact))
+        values = _indices(*column.spellings(()), task.target.classes, _comparison(exact))
     column.mention(column.filled & np.isnan(values), "read as unlabelled")
     return values

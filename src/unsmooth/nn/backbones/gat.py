@@ -10,9 +10,11 @@ from unsmooth.fields import setting
 from unsmooth.graph import Graph, Sparse
 from unsmooth.kernels.activation import Activation, activate
 from unsmooth.kernels.attention import attend
-from unsmooth.nn.architecture import Level, Site
-from unsmooth.nn.backbones.base import Backbone
+from unsmooth.nn.architecture import Site
+from unsmooth.nn.backbones.backbone import Backbone
+from unsmooth.nn.component import Footprint
 from unsmooth.nn.dense import Dense
+from unsmooth.tasks.levels import Level
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,25 +31,35 @@ class GAT(Backbone):
     node_defaults = {"activation": "elu", "lr": 0.005, "scaling": "rows"}
 
     heads: int | Literal["auto"] = setting(
-        "auto", "With auto, 8 for node tasks and 4 for graph tasks, or the next that divides the width.", least=1
+        "auto",
+        "The number of heads. auto is 8 for node tasks and 4 for graph tasks, or the next that divides the width.",
+        least=1,
     )
-    combine: Literal["join", "mean"] = setting("join", "Joined heads share the width; averaged ones each have it all.")
-    dropout: float | Literal["same"] = setting("same", "On the attention weights; same follows dropout.", below=1)
+    combine: Literal["join", "mean"] = setting(
+        "join", "Joined heads share the width, and averaged heads each have all of it."
+    )
+    dropout: float | Literal["same"] = setting(
+        "same", "The dropout rate on the attention weights. By default, the same as `dropout`.", below=1
+    )
 
     def conv(self, site: Site) -> nn.Module:
         heads = 1 if site.final else self.count_heads(site.outputs, site.level)
         channels = site.outputs // heads if self.combine == "join" else site.outputs
         return Attention(site, heads, channels, site.architecture.dropout if self.dropout == "same" else self.dropout)
 
+    def check(self, site: Site) -> None:
+        self.count_heads(site.outputs, site.level)
+
     def count_heads(self, width: int, level: Level) -> int:
         if self.heads == "auto":
-            return next(heads for heads in range(8 if level == "node" else 4, 0, -1) if width % heads == 0)
+            return next(heads for heads in range(4 if level.many_graphs else 8, 0, -1) if width % heads == 0)
         if self.combine == "join" and width % self.heads:
             raise InputError(f"gat.heads={self.heads} does not divide the width {width}. Change either.")
         return self.heads
 
-    def floats_per_node(self, width: int) -> float:
-        return width + 1.5 * width * (1 if self.combine == "join" else self.count_heads(width, "node"))
+    def footprint(self, site: Site) -> Footprint:
+        projected = site.outputs * (1 if self.combine == "join" else self.count_heads(site.outputs, site.level))
+        return Footprint(node_floats=site.outputs + 1.5 * projected, dense_products=1.5, node_passes=1, edge_passes=2.7)
 
 
 class Attention(nn.Module):

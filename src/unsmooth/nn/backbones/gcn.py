@@ -9,7 +9,7 @@ from unsmooth.graph import Graph, Operator, Sparse
 from unsmooth.kernels.activation import Activation
 from unsmooth.kernels.aggregate import aggregate
 from unsmooth.nn.architecture import Site
-from unsmooth.nn.backbones.base import Backbone
+from unsmooth.nn.backbones.backbone import Backbone
 from unsmooth.nn.dense import Dense
 
 
@@ -20,7 +20,13 @@ class GCN(Backbone):
     name = "gcn"
     source = "Kipf and Welling 2017"
 
-    normalization: Literal["symmetric", "row"] = setting("symmetric", "Â is D̃^-1/2 (A + I) D̃^-1/2, or D̃⁻¹ (A + I).")
+    normalization: Literal["symmetric", "row"] = setting(
+        "symmetric", "The normalisation of Â: symmetric is D̃^-1/2 (A + I) D̃^-1/2, and row is D̃⁻¹ (A + I)."
+    )
+
+    @property
+    def aggregation(self) -> Operator:
+        return self.normalization
 
     def conv(self, site: Site) -> nn.Module:
         return Convolution(site, self.normalization)

@@ -4,11 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from unsmooth.graph import Graph, Pattern, Sparse
+from unsmooth.graph import Graph, Operator, Pattern, Sparse
 from unsmooth.kernels.activation import Activation, activate
 from unsmooth.kernels.aggregate import aggregate
 from unsmooth.nn.architecture import Site
-from unsmooth.nn.backbones.base import Backbone
+from unsmooth.nn.backbones.backbone import Backbone
+from unsmooth.nn.component import Footprint
 from unsmooth.nn.dense import Dense
 
 
@@ -24,14 +25,16 @@ class GIN(Backbone):
     source = "Xu et al. 2019"
     defaults = {"encoder": "linear"}
 
+    @property
+    def aggregation(self) -> Operator:
+        return "loops"
+
     def conv(self, site: Site) -> nn.Module:
         return SumThenMLP(site)
 
-    def floats_per_node(self, width: int) -> float:
-        return 4 * width
-
-    def floats_per_edge(self, width: int, edge_features: int) -> float:
-        return width if edge_features else 0
+    def footprint(self, site: Site) -> Footprint:
+        convolution = Footprint(node_floats=4 * site.outputs, dense_products=2, node_passes=1, edge_passes=1)
+        return convolution + Footprint(edge_floats=site.outputs, edge_passes=12) if site.edge_features else convolution
 
 
 class SumThenMLP(nn.Module):

@@ -7,7 +7,8 @@ from unsmooth.graph import Graph, Sparse
 from unsmooth.kernels.activation import Activation, activate
 from unsmooth.kernels.aggregate import aggregate
 from unsmooth.nn.architecture import Site
-from unsmooth.nn.backbones.base import Backbone
+from unsmooth.nn.backbones.backbone import Backbone
+from unsmooth.nn.component import Footprint
 from unsmooth.nn.dense import Dense
 
 
@@ -20,6 +21,9 @@ class SAGE(Backbone):
 
     def conv(self, site: Site) -> nn.Module:
         return MeanAndSelf(site)
+
+    def footprint(self, site: Site) -> Footprint:
+        return Footprint(node_floats=site.outputs, dense_products=2, node_passes=1, edge_passes=1)
 
 
 class MeanAndSelf(nn.Module):

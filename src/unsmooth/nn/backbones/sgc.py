@@ -4,9 +4,11 @@ from typing import Literal
 from torch import nn
 
 from unsmooth.fields import setting
+from unsmooth.graph import Operator
 from unsmooth.nn.architecture import Site
-from unsmooth.nn.backbones.base import Backbone
+from unsmooth.nn.backbones.backbone import Backbone
 from unsmooth.nn.backbones.gcn import Propagation
+from unsmooth.nn.component import Footprint
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,10 +23,16 @@ class SGC(Backbone):
     weightless = True
     defaults = {"encoder": "linear"}
 
-    normalization: Literal["symmetric", "row"] = setting("symmetric", "As for gcn.")
+    normalization: Literal["symmetric", "row"] = setting(
+        "symmetric", "The normalisation of Â, as for gcn.normalization."
+    )
+
+    @property
+    def aggregation(self) -> Operator:
+        return self.normalization
 
     def conv(self, site: Site) -> nn.Module:
         return Propagation(self.normalization)
 
-    def floats_per_node(self, width: int) -> float:
-        return 0
+    def footprint(self, site: Site) -> Footprint:
+        return Footprint(node_passes=1, edge_passes=1)

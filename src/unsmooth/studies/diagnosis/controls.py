@@ -2,17 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import pandas as pd
 
+from unsmooth.findings import Control
 from unsmooth.measures.layers import MEASURES
 from unsmooth.progress import say
 from unsmooth.records import Run
-from unsmooth.studies.diagnosis.recipe import Recipe
-from unsmooth.studies.diagnosis.smoothing import operator_of, scores_by_hops
-from unsmooth.studies.diagnosis.trial import Bench, Trial
-from unsmooth.studies.diagnosis.yardstick import Yardstick
+from unsmooth.studies.diagnosis.experiments import Experiment, Experimenter
+from unsmooth.studies.diagnosis.model_spec import ModelSpec
+from unsmooth.studies.diagnosis.standard_error import StandardError
+from unsmooth.studies.diagnosis.weightless import operator_of, scores_by_hops
 
 SHALLOW_DEPTH = 2
 
@@ -47,8 +48,8 @@ class Controls:
     hops: dict[int, float]
     layers: pd.DataFrame
     has_edges: bool
-    train: Yardstick
-    val: Yardstick
+    train: StandardError
+    val: StandardError
 
     @property
     def weightless(self) -> float:
@@ -62,7 +63,7 @@ class Controls:
     def best_edgeless(self) -> float:
         return self.val.best(self.deep_edgeless.val, self.shallow_edgeless.val)
 
-    def rows(self) -> list[dict[str, Any]]:
+    def rows(self) -> list[Control]:
         deep, shallow = self.deep.depth, self.shallow.depth
         rows = [control_row("deep", f"The model as given, at depth {deep}.", self.deep)]
         if shallow < deep:
@@ -70,7 +71,9 @@ class Controls:
         if self.hops:
             rows += [control_row("deep without edges", f"Depth {deep}, every edge removed.", self.deep_edgeless)]
         if self.hops and shallow < deep:
-            rows += [control_row("shallow without edges", f"Depth {shallow}, likewise.", self.shallow_edgeless)]
+            rows += [
+                control_row("shallow without edges", f"Depth {shallow}, every edge removed.", self.shallow_edgeless)
+            ]
         if self.hops:
             scores = Scores(deep, math.nan, self.weightless)
             rows += [control_row("weightless", f"A linear model on the features after hop {deep}.", scores)]
@@ -78,35 +81,37 @@ class Controls:
         return [*rows, control_row("constant guess", "The best single prediction for all rows.", scores)]
 
 
-def control_row(name: str, description: str, scores: Scores) -> dict[str, Any]:
+def control_row(name: str, description: str, scores: Scores) -> Control:
     train, val = (None if math.isnan(value) else value for value in (scores.train, scores.val))
-    return {"name": name, "description": description + " It diverged." * scores.diverged, "train": train, "val": val}
+    if scores.diverged:
+        description += " It diverged."
+    return Control(name=name, description=description, train=train, val=val)
 
 
-def train_controls(bench: Bench, recipe: Recipe) -> tuple[Controls, list[Trial]]:
+def train_controls(experimenter: Experimenter, spec: ModelSpec) -> tuple[Controls, list[Experiment]]:
     """The scores, and the distinct models that were trained, the deep one first."""
-    settings, data, split = recipe.settings(bench.data), bench.visible, bench.split
-    has_edges = data.edge_index.size > 0
-    operator = operator_of(recipe, settings) if has_edges else None
-    trials: dict[tuple[int, bool], Trial] = {}
+    learner, problem = spec.learner(experimenter.data), experimenter.problem
+    has_edges = len(problem.data.edges.undirected) > 0
+    operator = operator_of(spec, learner) if has_edges else None
+    experiments: dict[tuple[int, bool], Experiment] = {}
 
     def scores(depth: int, edges: bool) -> Scores:
         edges = edges or operator is None
-        if (depth, edges) not in trials:
+        if (depth, edges) not in experiments:
             say(f"Training at depth {depth}{'' if edges else ' without edges'}.")
-            trials[depth, edges] = bench.train(recipe.with_settings(depth=depth), edges)
-        return Scores.of(trials[depth, edges].run)
+            experiments[depth, edges] = experimenter.train(spec.with_settings(depth=depth), edges)
+        return Scores.of(experiments[depth, edges].run)
 
-    deep, shallow = settings.depth, max(1, min(SHALLOW_DEPTH, settings.depth - 1))
+    deep, shallow = learner.depth, max(1, min(SHALLOW_DEPTH, learner.depth - 1))
     controls = Controls(
         deep=scores(deep, edges=True),
         shallow=scores(shallow, edges=True),
         deep_edgeless=scores(deep, edges=False),
         shallow_edgeless=scores(shallow, edges=False),
-        hops=scores_by_hops(data, split, settings, operator) if operator else {},
-        layers=probe() if (probe := trials[deep, True].probe) else pd.DataFrame(columns=["layer", *MEASURES]),
+        hops=scores_by_hops(problem, learner.settings, operator) if operator else {},
+        layers=probe() if (probe := experiments[deep, True].probe) else pd.DataFrame(columns=["layer", *MEASURES]),
         has_edges=has_edges,
-        train=Yardstick.of(data, settings.metric, split.train),
-        val=Yardstick.of(data, settings.metric, split.val),
+        train=StandardError.of(problem.task, problem.data.y[problem.split.train]),
+        val=StandardError.of(problem.task, problem.data.y[problem.split.val]),
     )
-    return controls, list(trials.values())
+    return controls, list(experiments.values())

@@ -29,8 +29,7 @@ from unsmooth.records import Run
 from unsmooth.studies.executors import SECONDS_BETWEEN_TICKS, Feed
 from unsmooth.studies.executors.worker import Worker, deserialize_job, serialize_job
 from unsmooth.studies.job import Job
-from unsmooth.training import memory
-from unsmooth.training.inputs import parse_device
+from unsmooth.training.process import parse_device
 
 SECONDS_TO_WAIT = 10  # For the scheduler, and again for its first worker.
 
@@ -48,7 +47,7 @@ class ClusterExecutor:
 
     def run(self, jobs: Mapping[str, Job], feed: Feed | None = None) -> Generator[tuple[str, Run], None, None]:
         self._open()
-        largest = max(jobs.values(), key=lambda job: memory.estimate(job.data, job.settings, recompute=True))
+        largest = max(jobs.values(), key=lambda job: job.learner.cost(job.data).least_bytes)
         self._result(self._submit(_check_memory, self._data(largest), serialize_job(largest), self._device))
         ended, running, positions = SimpleQueue[Any](), {}, itertools.count()
 
@@ -216,7 +215,7 @@ def _stop_workers(workers: dict[int, Worker]) -> None:
 
 
 def _check_memory(data: Dataset, job: bytes, device: torch.device) -> None:
-    memory.plan(data, deserialize_job(job, data).settings, parse_device(device))
+    deserialize_job(job, data).learner.memory(data, parse_device(device))
 
 
 def _perform(pool: WorkerPool, version: str, data: Dataset, job: bytes, device: torch.device) -> Run:

@@ -9,12 +9,12 @@ import loky
 import torch
 from scipy import sparse
 
+from unsmooth import memory
 from unsmooth.data.dataset import Dataset
 from unsmooth.records import Run
 from unsmooth.studies.executors import SECONDS_BETWEEN_TICKS, Feed
 from unsmooth.studies.executors.worker import Worker
 from unsmooth.studies.job import Job
-from unsmooth.training import memory
 
 _IDLE_BYTES = 400_000_000  # What Python, PyTorch and Numba take in an idle worker.
 
@@ -30,7 +30,7 @@ class LocalExecutor:
 
     def run(self, jobs: Mapping[str, Job], feed: Feed | None = None) -> Generator[tuple[str, Run], None, None]:
         jobs = dict(jobs)
-        waiting = {key: memory.plan(job.data, job.settings, self._device)[1] for key, job in jobs.items()}
+        waiting = {key: job.learner.memory(job.data, self._device) for key, job in jobs.items()}
         free_bytes = self._add_workers(sorted(waiting.values()), {job.data for job in jobs.values()})
         idle, running = self._workers[::-1], dict[Future[Run], tuple[str, Worker, int]]()
         with ThreadPoolExecutor(len(idle)) as threads:
@@ -39,7 +39,7 @@ class LocalExecutor:
                     if feed and idle and not waiting and (offer := feed.ask()):
                         new_key, job = offer
                         jobs[new_key] = job
-                        waiting[new_key] = memory.plan(job.data, job.settings, self._device)[1]
+                        waiting[new_key] = job.learner.memory(job.data, self._device)
                     if not (waiting or running):
                         return
                     fitting = (key for key, needed in waiting.items() if needed <= free_bytes or not running)
@@ -82,4 +82,4 @@ class LocalExecutor:
 
 def _size_in_bytes(data: Dataset) -> int:
     features = 3 * data.x.data.nbytes if isinstance(data.x, sparse.csr_array) else data.x.nbytes
-    return features + data.edge_index.nbytes
+    return features + data.edges.index.nbytes

@@ -101,7 +101,7 @@ def serialize_job(job: Job) -> bytes:
         return cloudpickle.dumps((type(job), {name: value for name, value in vars(job).items() if name != "data"}))
     except (pickle.PicklingError, TypeError) as error:
         raise InputError(
-            f"The backbone {job.settings.backbone_name} cannot be sent to a worker ({error}). "
+            f"The backbone {job.learner.backbone} cannot be sent to a worker ({error}). "
             "Let it build what it needs, and refer to no open file, lock or connection."
         ) from error
 

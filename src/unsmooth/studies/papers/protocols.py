@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from unsmooth.models.registry import parse_method
 from unsmooth.studies.papers.cell import Cell, Profile
 
 NODE_LAYERS = (*range(2, 13), 15, 20, 25)
@@ -14,7 +15,7 @@ _LARGE = "lipophilicity", "pubmed", "photo"  # On two cores, these get fewer epo
 
 def dsgnn(profile: Profile, data: str, method: str, layers: Sequence[int], **cell: Any) -> Cell:
     """The paper's DSGNN and JKNet count their linear output as a layer. Its plain GNN has only GAT layers."""
-    has_readout, full, on_graphs = method.startswith(("dsgnn", "jknet")), profile == "full", data in GRAPH_SETS
+    has_readout, full, on_graphs = _has_stage(method, "readout"), profile == "full", data in GRAPH_SETS
     settings, grid = _on_graphs(full, data) if on_graphs else _on_nodes(full, has_readout)
     repeats = (100 if on_graphs else 20) if full else 3
     return Cell(
@@ -30,6 +31,10 @@ def dsgnn(profile: Profile, data: str, method: str, layers: Sequence[int], **cel
         repeats=repeats,
         **cell,
     )
+
+
+def _has_stage(method: str, stage: str) -> bool:
+    return any(stage in remedy.stages() for remedy in parse_method(method))
 
 
 def _on_nodes(full: bool, has_readout: bool) -> tuple[dict[str, Any], dict[str, Any]]:

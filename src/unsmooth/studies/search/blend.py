@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from scipy import optimize, special
 
-from unsmooth.training.objective import Objective
+from unsmooth.tasks.targets import Target
 
 COVERAGE = 0.9
 MOST_MEMBERS = 8
 _BAGS, _PICKS = 20, 6
 _LEAST_SHARE = 0.04
-_MOST_CELLS = 10_000  # Of the validation logits, in choosing members. It keeps that under a second or so.
+_MOST_CELLS = 10_000  # Members are chosen on at most this many validation logits, which takes about a second.
 _SPREAD_OF_LOG_SCALE, _SPREAD_OF_BIAS = 1.5, 0.3  # Normal priors, so that a few labels cannot move either far.
 
 
@@ -29,13 +28,13 @@ class Blend:
     margin: list[float | None]
 
 
-class Judge:
-    """Holds the validation labels. All logits are [validation rows, outputs]."""
+class Blender:
+    """Calibrates and combines models on the validation labels `y`. All logits are [validation rows, outputs]."""
 
-    def __init__(self, objective: Objective, y: np.ndarray) -> None:
-        self._kind, target = objective.task.kind, objective.encode(y, torch.device("cpu")).numpy()
-        target = np.eye(objective.task.outputs)[target] if self._kind == "classification" else target.astype(float)
-        self._known, self._target = ~np.isnan(target), np.nan_to_num(target)
+    def __init__(self, target: Target, y: np.ndarray) -> None:
+        ideal = target.ideal_predictions(target.scaled(y))
+        self._kind, self._link = target.kind, target.link
+        self._known, self._target = ~np.isnan(ideal), np.nan_to_num(ideal)
 
     def error(self, logits: np.ndarray) -> float:
         """The Brier score after calibration, or the mean squared error. On few labels it is steadier than accuracy."""
@@ -96,8 +95,3 @@ class Judge:
 
     def _errors(self, logits: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         return np.square((self._link(logits) - self._target[rows]) * self._known[rows]).sum(-1)
-
-    def _link(self, logits: np.ndarray) -> np.ndarray:
-        if self._kind == "classification":
-            return special.softmax(logits, -1)
-        return special.expit(logits) if self._kind == "multilabel" else logits

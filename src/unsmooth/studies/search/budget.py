@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Self
 
+import pytimeparse2
+
 from unsmooth.errors import InputError
 
-_UNITS = {3600: "h hr hrs hour hours", 60: "m min mins minute minutes", 1: "s sec secs second seconds"}
-_SECONDS = {word: seconds for seconds, words in _UNITS.items() for word in words.split()}
-_PART = r"(\d+(?:[.,]\d*)?|[.,]\d+) *([a-z]+) *"
 _MOST = 366 * 86400
 
 
@@ -24,7 +23,7 @@ class Budget:
 
     @classmethod
     def of(cls, budget: str | float | timedelta) -> Self:
-        """Starting now."""
+        """A budget that starts now."""
         return cls(_parse(budget), time.monotonic())
 
     @property
@@ -33,7 +32,7 @@ class Budget:
 
     @property
     def left(self) -> float:
-        """For training. The rest is for the choice, the predictions and the report."""
+        """The seconds left for training. The reserve is for the choice, the predictions and the report."""
         return self.seconds - self.spent - self.reserve
 
     @property
@@ -43,15 +42,15 @@ class Budget:
 
 def _parse(budget: str | float | timedelta) -> float:
     """Seconds, from a number of them or from text such as `90s`, `5m` or `1h 30m`."""
-    text = str(budget.total_seconds() if isinstance(budget, timedelta) else budget).strip().casefold()
-    text += "s" * text[-1:].isdigit() * (not re.search("[a-z]", text))
-    parts = re.findall(_PART, text) if re.fullmatch(f"(?:{_PART})+", text) else []
-    seconds = sum(float(number.replace(",", ".")) * _SECONDS.get(unit, math.nan) for number, unit in parts)
-    if not 0 < seconds <= _MOST:
+    text = str(budget.total_seconds() if isinstance(budget, timedelta) else budget)
+    if ":" in text or re.search(r",\d{3}", text):
+        raise InputError(f"--budget {text} can be read in two ways. Write a time such as 3600s, 1.5m or 1h30m.")
+    seconds = pytimeparse2.parse(text.replace(",", "."))
+    if not (isinstance(seconds, int | float) and 0 < seconds <= _MOST):
         raise InputError(f"--budget takes a time above 0 and within a year, such as 90s, 5m or 1h30m, not {budget!r}.")
     return seconds
 
 
 def as_typed(seconds: float) -> str:
-    """Rounded up."""
+    """The time as a user would type it, rounded up."""
     return f"{5 * math.ceil(seconds / 5)}s" if seconds <= 115 else f"{math.ceil(seconds / 60)}m"

@@ -7,27 +7,30 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from unsmooth import memory
 from unsmooth.errors import InputError, warn
-from unsmooth.records import HIGHER_IS_BETTER, Run
+from unsmooth.findings import SearchEntry
+from unsmooth.models.learner import Cost, Learner
+from unsmooth.models.registry import assemble
+from unsmooth.records import Run
 from unsmooth.studies.search.budget import Budget, as_typed
-from unsmooth.studies.search.ledger import SHALLOW, Ledger
-from unsmooth.studies.search.portfolio import Recipe, baselines, portfolio
+from unsmooth.studies.search.history import SHALLOW, SearchHistory
+from unsmooth.studies.search.portfolio import Recipe, portfolio
 from unsmooth.studies.search.refine import suggest
 from unsmooth.studies.search.trial import Trial
-from unsmooth.training import memory
-from unsmooth.training.pace import seconds_per_epoch, seconds_to_prepare
-from unsmooth.training.run import CPU
-from unsmooth.training.settings import Settings, assemble, resolve
+from unsmooth.tasks.metrics import METRICS
+from unsmooth.training.process import CPU
 
-_SECONDS_TO_START = 8  # For the workers to import PyTorch and load the kernels.
-_LEAST_EPOCHS = {"node": 100, "graph": 20}  # A candidate that has no time for so many is not started.
-_BASELINE = {"node": 0.2, "graph": 0.1}  # The most of the budget for one. On graphs it seldom stops by itself.
-_CANDIDATE, _PORTFOLIO = 0.3, 0.5  # Likewise for any other run, and for starting recipes.
-_ANOTHER_SEED = 0.25  # The chance that a refinement only repeats a recipe's best settings, for the ensemble.
+_SECONDS_TO_START = 8  # The workers need this long to import PyTorch and load the kernels.
+_SHARE_OF_ONE_RUN = 0.3  # No run but the last ones may take more of the budget.
+_SHARE_OF_PORTFOLIO = 0.5  # No new recipe starts after so much of the budget.
+_CHANCE_OF_ANOTHER_SEED = 0.25  # Such a refinement only repeats a recipe's best settings, for the ensemble.
 _ATTEMPTS = 20
 
 
-class Idea(NamedTuple):
+class Candidate(NamedTuple):
+    """A recipe with some settings changed, which the search may train."""
+
     role: str
     recipe: Recipe
     changes: Mapping[str, Any]
@@ -35,24 +38,23 @@ class Idea(NamedTuple):
 
 
 class Planner:
-    """Its only state is the ledger and the trials that are running, so a search resumes where it was.
+    """Its only state is the history and the trials that are running, so a search resumes where it was.
 
     Args:
-        device: Whose memory a candidate must fit in. None is this machine's main memory.
+        device: The device whose memory a candidate must fit in. None is this machine's main memory.
     """
 
-    def __init__(self, ledger: Ledger, budget: Budget, device: torch.device | None) -> None:
-        self._ledger, self._budget, self._device = ledger, budget, device
-        self._problem, self._data = ledger.problem, ledger.problem.data
-        train = ledger.problem.split.train
-        self._baselines, self._portfolio = baselines(self._data, train), portfolio(self._data, train)
-        self._least_epochs = _LEAST_EPOCHS[self._data.task.level]
-        self.running: dict[str, dict[str, Any]] = {}
+    def __init__(self, history: SearchHistory, budget: Budget, device: torch.device | None) -> None:
+        self._history, self._budget, self._device = history, budget, device
+        self._problem, self._data = history.problem, history.problem.data
+        self._portfolio = portfolio(self._data, history.problem.split.train)
+        self.running: dict[str, SearchEntry] = {}
 
     def check_budget(self) -> None:
         """Refuse a budget in which the baselines cannot run."""
-        if ideas := list(self._unstarted("baseline", self._baselines)):
-            seconds = sum(self._least_seconds(each) for each in map(self._settings, ideas) if not self._too_large(each))
+        baselines = self._unstarted("baseline", self._portfolio.baselines)
+        if costs := [self._learner(candidate).cost(self._data) for candidate in baselines]:
+            seconds = sum(self._least_seconds(cost) for cost in costs if not self._memory_shortage(cost))
             if (short := _SECONDS_TO_START + seconds - self._budget.left) > 0:
                 raise InputError(
                     f"A budget of {self._budget.seconds:g} s is too small to start the workers and train the baselines "
@@ -60,106 +62,121 @@ class Planner:
                 )
 
     def has_baselines(self) -> bool:
-        ended = sum(run.details["search"]["role"] == "baseline" for run in self._ledger.runs)
-        return ended == sum(len(recipe.variants) for recipe in self._baselines)
+        ended = sum(entry.role == "baseline" for _, entry in self._history.finished)
+        return ended == sum(len(recipe.variants) for recipe in self._portfolio.baselines)
 
     def ask(self) -> tuple[str, Trial] | None:
         slowness = self._slowness()
-        for idea in self._ideas():
-            if (seconds := self._seconds_for(idea, settings := self._settings(idea), slowness)) is None:
+        for candidate in self._candidates():
+            learner, is_baseline = self._learner(candidate), candidate.role == "baseline"
+            cost = learner.cost(self._data)
+            if (seconds := self._seconds_for(candidate, cost, slowness)) is None:
                 continue
-            number = self._next_number()
-            labels = {"number": number, "role": idea.role, "recipe": idea.recipe.name, "variant": idea.variant}
-            seed = (self._problem.origin["seed"] + number * (idea.role != "baseline")) % 2**32
-            # A worker's start and compiling fall to its first runs, and must not weaken a baseline.
-            assured = seconds - seconds_to_prepare(self._data, settings) if idea.role == "baseline" else 0
-            hurdles = self._hurdles(idea, settings)
-            trial = Trial(self._data, settings, seed, False, seconds=seconds, hurdles=hurdles, assured=assured)
-            if not (reason := self._too_large(settings)):
-                self.running[key := trial.key()] = labels
+            number, seed = self._next_number(), self._problem.origin.seed
+            entry = SearchEntry(
+                number=number, role=candidate.role, recipe=candidate.recipe.name, variant=candidate.variant
+            )
+            trial = Trial(
+                self._data,
+                learner,
+                seed if is_baseline else (seed + number) % 2**32,
+                test=False,
+                seconds=seconds,
+                hurdles=self._hurdles(candidate, cost),
+                # A worker's start and compiling fall to its first runs, and must not weaken a baseline.
+                assured_seconds=seconds - cost.seconds_to_prepare if is_baseline else 0,
+            )
+            if not (shortage := self._memory_shortage(cost)):
+                self.running[key := trial.key()] = entry
                 return key, trial
-            if idea.role == "baseline":  # It is shown all the same.
-                if not idea.variant:
-                    warn(f"The baseline “{idea.recipe.name}” cannot run. {reason}")
-                self._ledger.add(trial.failed(reason, CPU), labels, self._budget.spent)
+            if is_baseline:  # The report shows it all the same.
+                if not candidate.variant:
+                    warn(f"The baseline “{candidate.recipe.name}” cannot run. {shortage}")
+                self._history.add(trial.failed(shortage, CPU), entry, self._budget.spent)
         return None
 
     def _next_number(self) -> int:
-        return 1 + max((labels["number"] for labels in self._started()), default=-1)
+        return 1 + max((entry.number for entry in self._entries()), default=-1)
 
-    def _ideas(self) -> Iterator[Idea]:
-        yield from self._unstarted("baseline", self._baselines)
-        if self._budget.spent < _PORTFOLIO * self._budget.seconds:
-            yield from self._unstarted("portfolio", self._portfolio)
-        recipes = {recipe.name: recipe for recipe in (*self._baselines, *self._portfolio)}
-        ranked = self._ledger.ranked()
+    def _candidates(self) -> Iterator[Candidate]:
+        """The candidates in the order in which they should start. The first that fits the time and the memory does."""
+        yield from self._unstarted("baseline", self._portfolio.baselines)
+        if self._budget.spent < _SHARE_OF_PORTFOLIO * self._budget.seconds:
+            yield from self._unstarted("portfolio", self._portfolio.recipes)
+        by_name = {recipe.name: recipe for recipe in (*self._portfolio.baselines, *self._portfolio.recipes)}
+        ranked = self._history.ranked()
         # Many workers may be free before any run has ended.
-        leaders = list({run.details["search"]["recipe"]: None for run in ranked})
-        leaders = leaders or [recipe.name for recipe in self._portfolio]
-        if ranked and ranked[0].steps > SHALLOW and not self._started("control", recipe := recipes[leaders[0]]):
-            yield Idea("control", recipe, _own(ranked[0], recipe) | {"depth": SHALLOW})
-        random = np.random.default_rng([self._problem.origin["seed"], self._next_number()])
+        leaders = [
+            by_name[name] for name in dict.fromkeys(entry.recipe for _, entry in ranked)
+        ] or self._portfolio.recipes
+        if ranked and ranked[0].run.steps > SHALLOW and not self._started_variants("control", leaders[0]):
+            yield Candidate("control", leaders[0], _searched_settings(ranked[0].run, leaders[0]) | {"depth": SHALLOW})
+        random = np.random.default_rng([self._problem.origin.seed, self._next_number()])
         for _ in range(_ATTEMPTS):
-            recipe = recipes[leaders[min(random.geometric(0.45), len(leaders)) - 1]]
-            ranked = self._ledger.ranked(recipe=recipe.name)
-            changes = _own(ranked[0], recipe) if ranked else {}
-            if random.random() > _ANOTHER_SEED:
-                suggested = suggest(recipe.space, ranked, int(random.integers(2**31)))
-                # Only some settings move from the best run's: few trials fit in a budget, and most leaps are bad.
-                changes |= {name: value for name, value in suggested.items() if random.random() < 0.5}
-            yield Idea("refinement", recipe, changes)
+            yield self._refinement(leaders[min(random.geometric(0.45), len(leaders)) - 1], random)
 
-    def _unstarted(self, role: str, recipes: list[Recipe]) -> Iterator[Idea]:
+    def _refinement(self, recipe: Recipe, random: np.random.Generator) -> Candidate:
+        ranked = self._history.ranked(recipe.name)
+        changes = _searched_settings(ranked[0].run, recipe) if ranked else {}
+        if random.random() > _CHANCE_OF_ANOTHER_SEED:
+            suggested = suggest(recipe.space, ranked, int(random.integers(2**31)))
+            # Only some settings move from the best run's: few trials fit in a budget, and most leaps are bad.
+            changes |= {name: value for name, value in suggested.items() if random.random() < 0.5}
+        return Candidate("refinement", recipe, changes)
+
+    def _unstarted(self, role: str, recipes: list[Recipe]) -> Iterator[Candidate]:
         for recipe in recipes:
-            started = {labels.get("variant", 0) for labels in self._started(role, recipe)}
-            yield from (Idea(role, recipe, each, n) for n, each in enumerate(recipe.variants) if n not in started)
+            started = self._started_variants(role, recipe)
+            for variant, changes in enumerate(recipe.variants):
+                if variant not in started:
+                    yield Candidate(role, recipe, changes, variant)
 
-    def _started(self, role: str | None = None, recipe: Recipe | None = None) -> list[dict[str, Any]]:
-        every = [*(run.details["search"] for run in self._ledger.runs), *self.running.values()]
-        return [
-            labels for labels in every if recipe is None or (labels["role"], labels["recipe"]) == (role, recipe.name)
-        ]
+    def _entries(self) -> list[SearchEntry]:
+        return [*(entry for _, entry in self._history.finished), *self.running.values()]
 
-    def _settings(self, idea: Idea) -> Settings:
-        recipe = idea.recipe
-        overrides = {**recipe.settings, **idea.changes, "metric": self._problem.metric}
-        return resolve(self._data, recipe.method, recipe.backbone, overrides)
+    def _started_variants(self, role: str, recipe: Recipe) -> set[int]:
+        return {entry.variant for entry in self._entries() if (entry.role, entry.recipe) == (role, recipe.name)}
 
-    def _seconds_for(self, idea: Idea, settings: Settings, slowness: float) -> float | None:
+    def _learner(self, candidate: Candidate) -> Learner:
+        return candidate.recipe.learner(self._data, {**candidate.changes, "metric": self._problem.task.metric})
+
+    def _seconds_for(self, candidate: Candidate, cost: Cost, slowness: float) -> float | None:
         """How long it may run, or None if the time that is left is too short."""
-        whole, left, least = self._budget.seconds, self._budget.left, self._least_seconds(settings)
-        if idea.role == "baseline":
-            return max(_BASELINE[self._data.task.level] * whole / len(idea.recipe.variants), least)
-        seconds = left if left < 1.5 * _CANDIDATE * whole else _CANDIDATE * whole
+        whole, left, least = self._budget.seconds, self._budget.left, self._least_seconds(cost)
+        if candidate.role == "baseline":
+            return max(self._portfolio.share_of_a_baseline * whole / len(candidate.recipe.variants), least)
+        seconds = left if left < 1.5 * _SHARE_OF_ONE_RUN * whole else _SHARE_OF_ONE_RUN * whole
         return seconds if seconds > max(least * slowness, 1) else None
 
-    def _too_large(self, settings: Settings) -> str | None:
-        return memory.shortage(self._data, settings, self._device)
+    def _memory_shortage(self, cost: Cost) -> str | None:
+        if cost.least_bytes <= (free := memory.available(self._device)):
+            return None
+        return f"It needs about {memory.size(cost.least_bytes)}, and {memory.size(free)} is free."
 
-    def _least_seconds(self, settings: Settings) -> float:
-        return seconds_to_prepare(self._data, settings) + self._least_epochs * seconds_per_epoch(self._data, settings)
+    def _least_seconds(self, cost: Cost) -> float:
+        return cost.seconds_to_prepare + self._portfolio.least_epochs * cost.seconds_per_epoch
 
     def _slowness(self) -> float:
-        """How much longer than their estimates the latest runs took."""
-        ratios = [
-            run.seconds_per_epoch / seconds_per_epoch(self._data, assemble(run.method, run.backbone, run.settings))
-            for run in self._ledger.runs[-8:]
-            if run.seconds_per_epoch and run.backbone != "ppr"
-        ]
+        """How much longer than their estimates the epochs of the latest networks took."""
+        ratios = []
+        for run in self._history.runs[-8:]:
+            learner = assemble(run.method, run.backbone, run.settings)
+            if run.seconds_per_epoch and learner.kind == "network":
+                ratios.append(run.seconds_per_epoch / learner.cost(self._data).seconds_per_epoch)
         return statistics.median(ratios or [1])
 
-    def _hurdles(self, idea: Idea, settings: Settings) -> dict[int, float]:
+    def _hurdles(self, candidate: Candidate, cost: Cost) -> dict[int, float]:
         """Halfway, a new recipe must match the worst baseline, and a refinement the median of its recipe's runs."""
-        best = max if HIGHER_IS_BETTER[self._problem.metric] else min
-        if idea.role == "portfolio" and self.has_baselines():
-            scores = [run.val for run in self._ledger.baselines() if run.val is not None]
-            return {settings.epochs // 2: (min if best is max else max)(scores)} if scores else {}
-        peers = [run for run in self._ledger.ranked(recipe=idea.recipe.name) if run.status == "done"]
-        if idea.role != "refinement" or len(peers) < 2:
+        best, worst = (max, min) if METRICS[self._problem.task.metric].higher_is_better else (min, max)
+        if candidate.role == "portfolio" and self.has_baselines():
+            scores = [run.val for run, _ in self._history.baselines() if run.val is not None]
+            return {cost.epochs // 2: worst(scores)} if scores else {}
+        peers = [run for run, _ in self._history.ranked(candidate.recipe.name) if run.status == "done"]
+        if candidate.role != "refinement" or len(peers) < 2:
             return {}
         epoch = max(int(statistics.median(run.epochs for run in peers)) // 2, 1)
         return {epoch: statistics.median(best(filter(None, run.history["val"][:epoch]), default=0) for run in peers)}
 
 
-def _own(run: Run, recipe: Recipe) -> dict[str, Any]:
+def _searched_settings(run: Run, recipe: Recipe) -> dict[str, Any]:
     return {name: run.settings[name] for name in recipe.space}

@@ -7,20 +7,19 @@ from typing import Any
 import optuna
 from optuna.distributions import BaseDistribution
 
-from unsmooth.records import Run
-from unsmooth.studies.search.ledger import error
+from unsmooth.studies.search.history import Finished
 
 _RANDOM_AT_FIRST = 4
-_MOST_TOLD = 100  # Evenly from best to worst, so that a suggestion stays quick in a long search.
+_MOST_TOLD = 100  # Optuna is told of so many runs, spread from best to worst, so that it stays quick in a long search.
 
 
-def suggest(space: Mapping[str, BaseDistribution], ranked: Sequence[Run], seed: int) -> dict[str, Any]:
+def suggest(space: Mapping[str, BaseDistribution], ranked: Sequence[Finished], seed: int) -> dict[str, Any]:
     with _quiet():
         study = optuna.create_study(sampler=optuna.samplers.TPESampler(n_startup_trials=_RANDOM_AT_FIRST, seed=seed))
-        for run in ranked[:: 1 + len(ranked) // _MOST_TOLD]:
+        for run, entry in ranked[:: 1 + len(ranked) // _MOST_TOLD]:
             known = {name: kind for name, kind in space.items() if _holds(kind, run.settings[name])}
             study.enqueue_trial({name: run.settings[name] for name in known})
-            study.tell(study.ask(known), error(run))
+            study.tell(study.ask(known), entry.error)
         return study.ask(dict(space)).params
 
 

@@ -1,0 +1,57 @@
+"""What one forward pass sees: the whole graph, a part of it, or some graphs of a set."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unsmooth.graph import Graph, Sparse, take
+
+Penalty = Callable[[Tensor], Tensor]
+
+
+@dataclass(eq=False)
+class Batch:
+    """The features and the graph of one forward pass, and the rows that it scores.
+
+    Attributes:
+        rows: The scored rows, numbered as in the data set.
+        scored: The scored nodes, numbered as in `graph`. It is None if every graph of the batch is scored.
+        is_padding: The batch adds nothing to the loss. It only keeps a process in step with the others.
+        penalties: They are prepared on first use, and so only once for a batch that every epoch uses.
+    """
+
+    x: Tensor | Sparse
+    graph: Graph
+    rows: np.ndarray
+    scored: Tensor | None = None
+    is_padding: bool = False
+    penalties: list[Penalty] = field(default_factory=list)
+
+
+class Inputs(NamedTuple):
+    """The features and the graph of a whole data set, on the device."""
+
+    x: Tensor | Sparse
+    graph: Graph
+
+    def whole_graph(self, scored: np.ndarray) -> Batch:
+        return Batch(self.x, self.graph, scored, self._indices(scored))
+
+    def subgraph(self, nodes: np.ndarray, labelled: np.ndarray) -> Batch:
+        """The graph on these sorted nodes. It scores those of them that are among `labelled`."""
+        scored = np.flatnonzero(np.isin(nodes, labelled))
+        return Batch(self._features(nodes), self.graph.induced(nodes), nodes[scored], self._indices(scored))
+
+    def graphs(self, graphs: np.ndarray) -> Batch:
+        selection = self.graph.select(graphs)
+        return Batch(self._features(selection.nodes), selection, graphs)
+
+    def _features(self, nodes: np.ndarray) -> Tensor | Sparse:
+        return take(self.x, nodes) if isinstance(self.x, Tensor) else self.x.take_rows(nodes)
+
+    def _indices(self, nodes: np.ndarray) -> Tensor:
+        return torch.tensor(nodes, dtype=torch.long, device=self.graph.device)

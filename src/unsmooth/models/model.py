@@ -1,0 +1,95 @@
+"""A trained model: all that it takes to go from new input to tables of predictions."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from torch import Tensor
+
+from unsmooth.data.dataset import Dataset, Split
+from unsmooth.data.load import load_like
+from unsmooth.data.options import DataOptions
+from unsmooth.models.problem import Origin
+from unsmooth.models.storage import write_model
+from unsmooth.tasks.task import Task
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Model(ABC):
+    """Its public part is `predict`, `embed` and `save`.
+
+    Attributes:
+        encoding: How the reader makes its features.
+    """
+
+    task: Task
+    encoding: dict[str, Any]
+    origin: Origin
+
+    def predict(self, data: Any = None, **options: Any) -> "pd.DataFrame":
+        """One row for each input row, in the user's ids, class names and units. `options` are those of `load`."""
+        dataset = self.read(data, DataOptions.of(**options))
+        return self.tabulate(dataset, self.logits(dataset))
+
+    def embed(self, data: Any = None, **options: Any) -> "pd.DataFrame":
+        """Each input row's last hidden state, pooled for a graph. A stack that has none gives its outputs."""
+        from unsmooth.models.predictions import embedding_table  # pandas is slow to import.
+
+        dataset = self.read(data, DataOptions.of(**options))
+        return embedding_table(dataset, self.embeddings(dataset))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write what `unsmooth.load_model` opens."""
+        write_model(folder, self.description(), self.tensors())
+
+    def read(self, data: Any, options: DataOptions = DataOptions()) -> Dataset:
+        return load_like(data, self.task, self.encoding, options)
+
+    def outputs(self, data: Dataset) -> np.ndarray:
+        """[rows, outputs]: probabilities or values."""
+        return self.task.target.decode(self.logits(data))
+
+    def tabulate(self, data: Dataset, logits: np.ndarray, split: Split | None = None) -> "pd.DataFrame":
+        from unsmooth.models.predictions import prediction_table
+
+        return prediction_table(data, self.columns(logits), split)
+
+    def columns(self, logits: np.ndarray) -> dict[str, np.ndarray]:
+        """The columns of its table of predictions."""
+        return self.task.target.columns(self.task.target.decode(logits))
+
+    @abstractmethod
+    def logits(self, data: Dataset) -> np.ndarray:
+        """[rows, outputs]."""
+
+    @abstractmethod
+    def embeddings(self, data: Dataset) -> np.ndarray:
+        """[rows, width]."""
+
+    @abstractmethod
+    def tensors(self) -> dict[str, Tensor]:
+        """Its weights, on the CPU."""
+
+    def description(self) -> dict[str, Any]:
+        """All but its weights, as JSON. Each kind of model adds its own keys."""
+        target = self.task.target
+        return {
+            "task": self.task.to_json(),
+            "target_scaler": {"centre": target.centre, "scale": target.scale},
+            "encoding": self.encoding,
+            "origin": asdict(self.origin),
+        }
+
+    @staticmethod
+    def described_fields(description: Mapping[str, Any]) -> dict[str, Any]:
+        """The fields that every model has, from its description."""
+        task, scaler = Task.of(**description["task"]), description["target_scaler"]
+        target = replace(task.target, centre=tuple(scaler["centre"]), scale=tuple(scaler["scale"]))
+        origin = Origin(**description["origin"])
+        return {"task": replace(task, target=target), "encoding": description["encoding"], "origin": origin}

@@ -1,0 +1,34 @@
+"""The layer measures of our own models."""
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from unsmooth.data.dataset import Dataset, Split
+from unsmooth.measures import gradient_norm, measure_layers
+from unsmooth.measures.energy import Energy
+from unsmooth.models.network_model import NetworkModel
+from unsmooth.nn.calling import borrowed
+from unsmooth.nn.readout import Scope
+from unsmooth.tasks.targets import LossSettings
+from unsmooth.training.loss import Loss
+
+
+def probe_model(model: NetworkModel, data: Dataset, split: Split) -> pd.DataFrame:
+    with torch.inference_mode(False), torch.enable_grad(), borrowed(stack := model.stacks[-1]):
+        x, graph = model.inputs(data)
+        initial, scope = stack.encoder(x), Scope(graph, None)
+        states = list(stack.states(initial, graph))
+        kept = [part for state in states if (part := stack.readout.keep(state, scope)) is not None]
+        parts = [stack.readout.read(0, torch.stack(kept))] if kept else []
+        logits = stack.readout(parts, initial, states[-1], scope)[:, split.train]
+        loss = Loss(model.task.target, data.y, LossSettings(), split.train, graph.device)
+        norms = gradient_norm(loss(logits, split.train), states)
+    energy: Energy = "symmetric" if model.learner.aggregation == "symmetric" else "plain"
+    return measure_layers(states, data, split, gradient_norms=norms, energy=energy)
+
+
+@torch.no_grad()
+def layer_states(model: NetworkModel, data: Dataset) -> list[Tensor]:
+    (x, graph), stack = model.inputs(data), model.stacks[-1].eval()
+    return list(stack.states(stack.encoder(x), graph))

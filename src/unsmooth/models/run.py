@@ -1,0 +1,117 @@
+"""One run: from data, a learner and a seed to a model and its record."""
+
+import hashlib
+import math
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+
+from unsmooth import __version__, progress
+from unsmooth.data.dataset import Dataset
+from unsmooth.models.learner import Learner
+from unsmooth.models.model import Model
+from unsmooth.models.problem import Origin, Problem
+from unsmooth.records import Run, to_json
+from unsmooth.training.interrupts import finish
+from unsmooth.training.process import CPU, seeded
+from unsmooth.training.selection import History, Limits
+
+_STATUS_NOTES = {
+    "diverged": "The loss stopped being finite in epoch {}. Try a lower lr, or a norm such as pairnorm.",
+    "interrupted": "Interrupted after epoch {}. The model is the best one up to then.",
+    "cut": "Stopped after epoch {}, because it lagged behind other runs.",
+    "timed-out": "Stopped after epoch {}, because its time was up.",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Run):
+    """A run's record, with its model. A run that diverged has none."""
+
+    model: Model | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def record(self) -> Run:
+        return Run(**self.stored())
+
+
+def describe(data: Dataset, learner: Learner, seed: int, device: torch.device = CPU, test: bool = True) -> Run:
+    """The record that the run will fill in. Its key changes with anything that could change the result."""
+    origin, settings = Origin.of(data, seed), learner.flat()
+    decisive = __version__, data.digest, learner.method, learner.identity(), settings, origin.seed, device.type, test
+    return Run(
+        key=hashlib.sha256(to_json(decisive).encode()).hexdigest()[:24],
+        data=data.name,
+        task=str(data.task),
+        split=origin.split,
+        missing=origin.missing,
+        method=learner.method,
+        backbone=learner.backbone,
+        depth=learner.depth,
+        seed=origin.seed,
+        metric=learner.metric,
+        kernels="fused" if learner.is_fused(device) else "reference",
+        settings=settings,
+    )
+
+
+@torch.inference_mode(False)
+def run(
+    data: Dataset,
+    learner: Learner,
+    seed: int = 0,
+    device: torch.device = CPU,
+    test: bool = True,
+    limits: Limits = Limits(),
+) -> Result:
+    """Fit once. The test labels are read at the very end, if `test`.
+
+    Ctrl-C after the first epoch ends the training, and gives the best model so far with the status `interrupted`.
+    """
+    record, problem = describe(data, learner, seed, device, test), Problem.of(data, seed, learner.metric)
+    with seeded(seed, device):
+        fitted = learner.fit(problem, device, limits)
+    record = replace(record, depth=fitted.depth, heads=fitted.heads, prefixes=fitted.prefixes, notes=fitted.notes)
+    record = with_history(record, fitted.history)
+    if record.status == "diverged":
+        return Result(**record.stored())
+    scored, interrupted = finish(lambda: with_scores(record, problem, fitted.logits, data.y if test else None))
+    for note in scored.notes[len(fitted.notes) :]:
+        progress.say(note)
+    return Result(
+        **replace(scored, status="interrupted" if interrupted else scored.status).stored(), model=fitted.model
+    )
+
+
+def with_history(record: Run, history: History) -> Run:
+    notes = [_STATUS_NOTES[history.status].format(history.epochs)] if history.status in _STATUS_NOTES else []
+    return replace(
+        record,
+        status=history.status,
+        epochs=history.epochs,
+        best_epoch=history.best_epoch,
+        seconds_per_epoch=statistics.median(history.seconds),
+        history={"train_loss": history.train_loss, "val_loss": history.val_loss, "val": history.val},
+        notes=[*record.notes, *notes],
+    )
+
+
+def with_scores(
+    record: Run, problem: Problem, logits_of: Callable[[np.ndarray], np.ndarray], all_labels: np.ndarray | None
+) -> Run:
+    """The record with the score of each part. The test part is scored only if `all_labels` are given."""
+    y, task, notes = problem.data.y if all_labels is None else all_labels, problem.task, list(record.notes)
+    scores: dict[str, float | None] = {}
+    for part in ("train", "val", "test") if all_labels is not None and len(problem.split.test) else ("train", "val"):
+        logits = logits_of(rows := getattr(problem.split, part))
+        score = task.score(logits, y[rows])
+        scores[part] = None if math.isnan(score) else score
+        if math.isnan(score):
+            notes.append(f"The {part} rows have no {task.metric}: they hold one class only, or overflow.")
+    details = task.target.against_measured(task.target.decode(logits), y[rows], part)
+    return replace(
+        record, train=scores["train"], val=scores["val"], test=scores.get("test"), details=details, notes=notes
+    )

@@ -1,0 +1,132 @@
+"""A model as the user names it, and the command that names it again."""
+
+import dataclasses
+import os
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from torch import nn
+
+from unsmooth.data.dataset import Dataset
+from unsmooth.data.options import DataOptions
+from unsmooth.errors import InputError
+from unsmooth.models.network import Network
+from unsmooth.models.registry import resolve
+from unsmooth.nn.backbones.adapter import Factory
+from unsmooth.nn.states import Layers
+
+Maker = Callable[[int], nn.Module]
+LOOP_SETTINGS = (
+    *("depth", "epochs", "patience", "metric", "select", "loss", "batch_size"),
+    *("optimizer", "lr", "momentum", "weight_decay", "schedule", "halve_every"),
+)
+_SETTINGS_WITH_FLAGS = "depth", "width", "epochs", "metric"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSpec:
+    """Only what the user said, so that a remedy which joins the method brings its own defaults.
+
+    Attributes:
+        overrides: Settings as for `--set`, `depth` among them.
+        model: Builds the user's own model, in place of the backbone. Its method is `plain`, or `dsgnn` for
+            `DeepSupervision` around it.
+        layers: Of that model, as for `DeepSupervision`.
+    """
+
+    method: str = "plain"
+    backbone: str | Factory = "gcn"
+    overrides: Mapping[str, Any]
+    model: Maker | None = None
+    layers: Layers = None
+
+    def with_settings(self, **changes: Any) -> Self:
+        return replace(self, overrides={**self.overrides, **changes})
+
+    def learner(self, data: Dataset) -> Network:
+        """For the user's own model, the learner only carries the settings of the training loop."""
+        unscaled = {} if self.model is None else {"scaling": "none"}
+        learner = resolve(data, "plain" if self.model else self.method, self.backbone, {**self.overrides, **unscaled})
+        if self.model is not None and (foreign := [name for name in self.overrides if name not in LOOP_SETTINGS]):
+            raise InputError(f"{foreign[0]} is a setting of our models. With model=, your function decides that.")
+        if not isinstance(learner, Network):
+            raise InputError(f"{learner.backbone} has no layers to diagnose. Choose another --backbone.")
+        return learner
+
+
+@dataclass(frozen=True, kw_only=True)
+class Invocation:
+    """The part of the user's call that every advised command repeats."""
+
+    source: Any
+    options: DataOptions = DataOptions()
+    seed: int = 0
+    device: str = "cpu"
+
+    def command(self, verb: str, spec: ModelSpec, outputs: int) -> str:
+        """A shell command, or a line of Python where the data or the model is an object, then named `data`."""
+        if spec.model is not None and verb == "train":
+            return self._own_model(spec, outputs)
+        if self._is_text and spec.model is None and isinstance(spec.backbone, str):
+            return self._shell(verb, spec)
+        return self._call(verb, self._keywords(spec))
+
+    @property
+    def _is_text(self) -> bool:
+        return self.source is None or isinstance(self.source, str | os.PathLike)
+
+    @property
+    def _path(self) -> str:
+        """A bare word could be taken for the name of a data set, or for a flag."""
+        text = os.fspath(self.source)
+        return f"./{text}" if text.startswith("-") or (text != self.source and text.isalnum()) else text
+
+    def _data_options(self) -> dict[str, Any]:
+        values = dataclasses.asdict(self.options)
+        return {name: value for name, value in values.items() if value != getattr(DataOptions, name)}
+
+    def _keywords(self, spec: ModelSpec) -> dict[str, Any]:
+        keywords: dict[str, Any] = {"method": spec.method, "backbone": spec.backbone}
+        if spec.model is not None:
+            keywords = {"model": spec.model} | ({} if spec.layers is None else {"layers": spec.layers})
+        settings = dict(spec.overrides)
+        keywords |= {name: settings.pop(name) for name in _SETTINGS_WITH_FLAGS if name in settings}
+        keywords |= self._data_options() | {"seed": self.seed, "device": self.device, "settings": settings}
+        defaults = {"backbone": "gcn", "seed": 0, "device": "cpu", "settings": {}}
+        return {name: value for name, value in keywords.items() if name not in defaults or value != defaults[name]}
+
+    def _shell(self, verb: str, spec: ModelSpec) -> str:
+        keywords = self._keywords(spec)
+        keywords["set"] = tuple(f"{name}={value}" for name, value in keywords.pop("settings", {}).items())
+        words = ["unsmooth", verb] + ([] if self.source is None else [self._path])
+        for name, values in keywords.items():
+            flag = f"--{name.replace('_', '-')}"
+            for value in values if isinstance(values, tuple) else [values]:
+                if value is True:
+                    words.append(flag)
+                else:
+                    words += [f"{flag}={value}"] if str(value).startswith("-") else [flag, value]
+        return shlex.join(map(str, words))
+
+    def _call(self, function: str, keywords: Mapping[str, Any]) -> str:
+        source = [] if self.source is None else [repr(self._path) if self._is_text else "data"]
+        arguments = [f"{name}={_spelled(value, name)}" for name, value in keywords.items()]
+        return f"unsmooth.{function}({', '.join(source + arguments)})"
+
+    def _own_model(self, spec: ModelSpec, outputs: int) -> str:
+        model = f"{_spelled(spec.model, 'model')}({spec.overrides['depth']})"
+        if spec.method == "plain":
+            return model
+        layers = "" if spec.layers is None else f", layers={_spelled(spec.layers, 'layers')}"
+        example = f"unsmooth.to_pyg({self._call('load', self._data_options())})"
+        return f"unsmooth.DeepSupervision({model}, {outputs}, example={example}{layers})"
+
+
+def _spelled(value: Any, keyword: str) -> str:
+    """A function or class goes by its name, or else by that of the keyword which it was given as."""
+    if not callable(value):
+        return repr(value)
+    name = getattr(value, "__name__", "")
+    return name if name.isidentifier() else keyword

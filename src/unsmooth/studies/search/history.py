@@ -1,0 +1,155 @@
+"""What a search has done: a record of every trial, and the models of those that may still be needed."""
+
+import hashlib
+from collections import Counter, defaultdict
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import torch
+from safetensors import SafetensorError
+
+from unsmooth import __version__
+from unsmooth.errors import warn
+from unsmooth.findings import SearchEntry, SearchProgress, decode, encode, search_entry
+from unsmooth.folder import Folder
+from unsmooth.models.ensemble import Ensemble
+from unsmooth.models.problem import Problem
+from unsmooth.records import STUDY_FILE, Run, read_study, write_run, write_study
+from unsmooth.studies.search.blend import Blend, Blender
+from unsmooth.studies.search.trial import PackedModel, TrialResult
+from unsmooth.tasks.metrics import METRICS
+
+SHALLOW = 2
+_SHORTLIST, _MOST_OF_ONE_RECIPE = 16, 4
+
+
+class Finished(NamedTuple):
+    run: Run
+    entry: SearchEntry
+
+
+class SearchHistory:
+    """With a folder, it starts from what is there for the same problem, and stores each trial as it ends.
+
+    Attributes:
+        models: By the key of their run.
+        earlier_seconds: The time that earlier calls spent.
+    """
+
+    def __init__(self, problem: Problem, data_name: str, folder: Folder | None) -> None:
+        self.problem, self._data_name, self._folder = problem, data_name, folder
+        self._blender = Blender(problem.task.target, problem.data.y[problem.split.val])
+        decisive = __version__, problem.data.digest, problem.data.encoding, problem.origin, problem.task.metric
+        self._key = hashlib.sha256(repr(decisive).encode()).hexdigest()[:24]  # A search resumes only under this key.
+        self.finished, self.models, self.earlier_seconds = list[Finished](), dict[str, PackedModel](), 0.0
+        if folder:
+            self._resume(folder)
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for run, _ in self.finished]
+
+    def ranked(self, recipe: str | None = None) -> list[Finished]:
+        """The runs that gave a model, of one recipe or of all, with the lowest validation error first."""
+        usable = (
+            each for each in self.finished if each.entry.error is not None and recipe in (None, each.entry.recipe)
+        )
+        return sorted(usable, key=lambda each: each.entry.error or 0)
+
+    def baselines(self) -> list[Finished]:
+        """The best run of each baseline, by validation score."""
+        variants, sign = defaultdict[str, list[Finished]](list), METRICS[self.problem.task.metric].sign
+        for each in sorted(self.finished, key=lambda each: each.entry.number):
+            if each.entry.role == "baseline":
+                variants[each.entry.recipe].append(each)
+        return [
+            max(runs, key=lambda r: -np.inf if r.run.val is None else sign * r.run.val) for runs in variants.values()
+        ]
+
+    def best_by_depth(self) -> dict[str, Finished]:
+        """The best `shallow` run and the best `deep` one, where there are such."""
+        return {"deep" if each.run.steps > SHALLOW else "shallow": each for each in reversed(self.ranked())}
+
+    def add(self, result: Run, entry: SearchEntry, seconds: float) -> None:
+        """Record a trial that has ended. `seconds` is what the whole search has spent."""
+        if isinstance(result, TrialResult):
+            entry = msgspec.structs.replace(entry, seconds=result.seconds)
+            if result.content is not None and np.isfinite((packed := PackedModel(result.content)).logits).all():
+                self.models[result.key] = packed
+                entry = msgspec.structs.replace(entry, error=self._blender.error(self._validation_logits(result)))
+        origin, details = self.problem.origin, {"search": encode(entry)}
+        run = replace(
+            Run(**result.stored()), data=self._data_name, split=origin.split, missing=origin.missing, details=details
+        )
+        self.finished.append(Finished(run, entry))
+        needed = self._needed()
+        self.models = {key: packed for key, packed in self.models.items() if key in needed}
+        if self._folder:
+            self._store(self._folder, run, seconds)
+
+    def write_study(self, seconds: float, findings: dict[str, Any] | None = None) -> dict[str, Any]:
+        """Store the list of runs, with all that resuming needs beside any `findings`."""
+        findings = (findings or {}) | encode(SearchProgress(search=self._key, seconds=seconds))
+        if self._folder:
+            write_study(self._folder, "fit", [run.key for run in self.runs], findings)
+        return findings
+
+    def choose(self, device: torch.device) -> tuple[Ensemble, list[Finished], Blend]:
+        """The ensemble of the best runs so far, its members' records, and their shares."""
+        shortlist = self._shortlist()
+        blend = self._blender.blend([self._validation_logits(run) for run, _ in shortlist])
+        chosen = [shortlist[position] for position in blend.members]
+        members = [replace(self.models[run.key].unpack(device), origin=self.problem.origin) for run, _ in chosen]
+        return Ensemble.of(members, blend.scales, blend.bias, blend.margin), chosen, blend
+
+    def _shortlist(self) -> list[Finished]:
+        """It takes few runs of one recipe, since an ensemble gains most from members that err differently."""
+        seen, shortlist = Counter[str](), []
+        for each in self.ranked():
+            seen[each.entry.recipe] += 1
+            if seen[each.entry.recipe] <= _MOST_OF_ONE_RECIPE:
+                shortlist.append(each)
+        return shortlist[:_SHORTLIST]
+
+    def _needed(self) -> set[str]:
+        baselines = (each for each in self.ranked() if each.entry.role == "baseline")
+        return {run.key for run, _ in (*self._shortlist(), *self.best_by_depth().values(), *baselines)}
+
+    def _validation_logits(self, run: Run) -> np.ndarray:
+        return self.models[run.key].logits[self.problem.split.val]
+
+    def _store(self, folder: Folder, run: Run, seconds: float) -> None:
+        if run.key in self.models:
+            folder.write(_file(run.key), self.models[run.key].content)
+        write_run(folder, run)
+        self.write_study(seconds)
+        for file in folder.path.glob(_file("*")):  # The models of an earlier search go only now.
+            if file.stem not in self.models:
+                folder.remove(_file(file.stem))
+
+    def _resume(self, folder: Folder) -> None:
+        study = read_study(folder) if (folder.path / STUDY_FILE).exists() else None
+        if (
+            study is None
+            or study.kind != "fit"
+            or (stored := decode(study.findings, SearchProgress)).search != self._key
+        ):
+            return
+        self.finished, self.earlier_seconds = [Finished(run, search_entry(run)) for run in study.runs], stored.seconds
+        while lacking := self._needed() - self.models.keys():
+            key = lacking.pop()
+            try:
+                self.models[key] = PackedModel((folder.path / _file(key)).read_bytes())
+            except (OSError, SafetensorError, ValueError):
+                (folder.path / _file(key)).unlink(missing_ok=True)  # Its key is in our study, so the file is ours.
+                (lost,) = (each for each in self.finished if each.run.key == key)
+                self.earlier_seconds = max(self.earlier_seconds - lost.entry.seconds, 0)
+                self.finished.remove(lost)
+        if lost_runs := len(study.runs) - len(self.finished):
+            warn(f"Files in {folder.path / 'candidates'} are missing or damaged. Runs lost: {lost_runs}.")
+
+
+def _file(key: str) -> str:
+    return f"candidates/{key}.safetensors"

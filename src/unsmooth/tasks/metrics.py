@@ -1,0 +1,142 @@
+"""Every metric, with its direction, its formula, its standard error and the way it is written."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+PARTS = {"test": "test", "val": "validation", "train": "training"}
+NO_VALUE = "–"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric:
+    """A score in the user's units. With several targets, it is the mean over those for which it is defined.
+
+    Attributes:
+        title: Its name in a sentence.
+        kinds: The kinds of target that it can score.
+        function: The score of one column, from its labels and predictions. It returns NaN where it is not defined.
+        variance: The sampling variance of one column's score, from that score and the labels.
+        scores_decisions: It compares predicted classes with the labels. Other metrics get probabilities or values.
+        best_constant: The statistic of the labels that scores best as a prediction for all rows.
+        factor: 100 for a score that is shown in per cent.
+    """
+
+    name: str
+    title: str
+    kinds: tuple[str, ...]
+    higher_is_better: bool
+    function: Callable[[np.ndarray, np.ndarray], float]
+    variance: Callable[[float, np.ndarray], float]
+    scores_decisions: bool = False
+    best_constant: Callable[[np.ndarray], float] = np.mean
+    factor: int = 1
+
+    @property
+    def sign(self) -> int:
+        """A score times this is higher when it is better."""
+        return 1 if self.higher_is_better else -1
+
+    def of_columns(self, y: np.ndarray, predicted: np.ndarray) -> float:
+        """The mean score of the columns of `y`, in which NaN is an unknown label."""
+        known = ~np.isnan(y)
+        scores = [self.function(y[rows, j], predicted[rows, j]) for j, rows in enumerate(known.T) if rows.any()]
+        defined = [score for score in scores if not math.isnan(score)]
+        return float(np.mean(defined)) if defined else math.nan
+
+    def standard_error(self, score: float, y: np.ndarray) -> float:
+        """The sampling error of a mean score over the columns of `y`."""
+        columns = [column[~np.isnan(column)] for column in y.T]
+        variances = [self.variance(score, labels) for labels in columns if len(labels)]
+        defined = [variance for variance in variances if not math.isnan(variance)]
+        return math.sqrt(sum(defined)) / len(defined) if defined else math.nan
+
+    def label(self, part: str = "") -> str:
+        """An axis label, such as `Test accuracy (%)`."""
+        text = f"{PARTS.get(part, part)} {self.title}".strip()
+        if self.factor == 100:
+            text += " (%)"
+        if not self.higher_is_better:
+            text += " (lower is better)"
+        return text[0].upper() + text[1:]
+
+    def digits(self, value: float | None, like: float | None = None) -> str:
+        """The bare number, with the decimals that suit `like`, or else the number itself."""
+        if value is None:
+            return NO_VALUE
+        if self.factor == 100:
+            return f"{100 * value:.1f}"
+        exponent = math.floor(math.log10(abs(like or value or 1)))
+        decimals = 2 - exponent if exponent < 0 else max(0, 3 - exponent)
+        return f"{value:.{decimals}f}" if -6 < exponent < 7 else f"{value:.2e}"
+
+    def score(self, value: float, space: str = "\N{NO-BREAK SPACE}") -> str:
+        return self.digits(value) + (f"{space}%" if self.factor == 100 else "")
+
+    def gap(self, a: float, b: float) -> str:
+        return self.digits(abs(a - b), like=a) + (" points" if self.factor == 100 else "")
+
+
+def _roc_auc(y: np.ndarray, predicted: np.ndarray) -> float:
+    from sklearn.metrics import roc_auc_score  # It takes a second to import, which most runs need not pay.
+
+    return roc_auc_score(y, predicted) if y.min() < y.max() else math.nan
+
+
+def _adjusted_share(share: float, count: int) -> float:
+    """Two successes and two failures are added, or a perfect score on few rows would seem certain."""
+    return (share * count + 2) / (count + 4)
+
+
+def _variance_of_share(share: float, y: np.ndarray) -> float:
+    p = _adjusted_share(share, len(y))
+    return p * (1 - p) / (len(y) + 4)
+
+
+def _variance_of_area(area: float, y: np.ndarray) -> float:
+    """The formula of Hanley and McNeil (1982)."""
+    p, positives, negatives = _adjusted_share(area, len(y)), int(y.sum()), int(len(y) - y.sum())
+    spread = p * (1 - p) + (positives - 1) * (p / (2 - p) - p * p) + (negatives - 1) * (2 * p * p / (1 + p) - p * p)
+    return spread / (positives * negatives) if positives and negatives else math.nan
+
+
+_ALL = (
+    Metric(
+        name="accuracy",
+        title="accuracy",
+        kinds=("classification", "multilabel"),
+        higher_is_better=True,
+        function=lambda y, predicted: np.mean(predicted == y),
+        variance=_variance_of_share,
+        scores_decisions=True,
+        factor=100,
+    ),
+    Metric(
+        name="roc_auc",
+        title="ROC AUC",
+        kinds=("classification", "multilabel"),
+        higher_is_better=True,
+        function=_roc_auc,
+        variance=_variance_of_area,
+    ),
+    Metric(
+        name="rmse",
+        title="RMSE",
+        kinds=("regression",),
+        higher_is_better=False,
+        function=lambda y, predicted: np.sqrt(np.mean((predicted - y) ** 2)),
+        variance=lambda rmse, y: rmse * rmse / (2 * len(y)),  # This and the next assume normal errors.
+    ),
+    Metric(
+        name="mae",
+        title="MAE",
+        kinds=("regression",),
+        higher_is_better=False,
+        function=lambda y, predicted: np.mean(np.abs(predicted - y)),
+        variance=lambda mae, y: (math.pi / 2 - 1) * mae * mae / len(y),
+        best_constant=np.median,
+    ),
+)
+METRICS = {metric.name: metric for metric in _ALL}

@@ -1,0 +1,62 @@
+"""From a data set to the tensors that a stack takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from unsmooth.batches import Inputs
+from unsmooth.data.dataset import Dataset
+from unsmooth.data.descriptors import ATOM_NAMES, NAMES, with_atom_descriptors, with_descriptors
+from unsmooth.fields import setting
+from unsmooth.graph import Graph, Sparse
+from unsmooth.remedies import Remedy
+from unsmooth.training.scaler import Scaler
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preparation:
+    scaling: Literal["none", "rows", "unit", "standard"] = setting(
+        "none",
+        "How the features are scaled: each row to sum 1 (rows), each row to length 1 (unit), or each column that is "
+        "not 0/1 to variance 1 (standard).",
+    )
+    descriptors: bool = setting(False, "For molecules: add RDKit's descriptors of the whole molecule to each atom.")
+    atom_descriptors: bool = setting(
+        False,
+        "For molecules: add each atom's share of logP, refractivity and polar surface, its charge, E-state and rings.",
+    )
+
+    @property
+    def added_features(self) -> int:
+        return (len(NAMES) if self.descriptors else 0) + (len(ATOM_NAMES) if self.atom_descriptors else 0)
+
+    def with_added_features(self, data: Dataset) -> Dataset:
+        data = with_descriptors(data) if self.descriptors else data
+        return with_atom_descriptors(data) if self.atom_descriptors else data
+
+    def fit_scaler(self, data: Dataset, train: np.ndarray) -> Scaler:
+        if self.scaling != "standard":
+            return Scaler.without_statistics(self.scaling, data.x.shape[1])
+        nodes = data.task.level.nodes_seen(data, train)
+        return Scaler.standard(data.x[nodes], None if data.unknown is None else data.unknown[nodes])
+
+
+def prepare(data: Dataset, scaler: Scaler, device: torch.device, fillers: Sequence[Remedy] = ()) -> Inputs:
+    """Merge the edges into an undirected graph, scale the features, and let the `fillers` fill in missing cells."""
+    edges = data.edges.undirected
+    graph = Graph.from_edges(edges.index, data.num_nodes, edges.weight, edges.attr, data.ptr, device)
+    scaled = scaler(data.x, data.unknown)
+    x: Tensor | Sparse
+    if isinstance(scaled, sparse.csr_array):
+        x = Sparse.from_scipy(scaled, device)
+    else:
+        x = torch.as_tensor(np.require(scaled, np.float32, ["C", "W"]), device=device)
+    if data.unknown is not None:
+        for remedy in fillers:
+            x = remedy.features(x.to_dense(), torch.tensor(data.unknown, device=device), graph)
+    return Inputs(x, graph)
