@@ -15,8 +15,8 @@ from torch.nn import functional as F
 from torch_geometric.data import Data
 from torch_geometric.nn import GCN
 
-from unsmooth.data.load import load
-from unsmooth.data.pyg import to_pyg
+from unsmooth.data.loading import load
+from unsmooth.data.pyg_objects import to_pyg
 from unsmooth.nn.supervision import DeepSupervision
 
 EPOCHS = 200

@@ -7,6 +7,7 @@ import torch
 
 from unsmooth.data.dataset import Dataset, Split
 from unsmooth.data.edges import Edges
+from unsmooth.data.schema import ArraySchema
 from unsmooth.graph import Graph
 from unsmooth.tasks.task import Task
 
@@ -71,6 +72,6 @@ def _labelled(level, kind, one_hot, edge_index, edge_attr=None, **arrays):
         level=level, kind=kind, targets=targets, classes=("a", "b", "c") * (len(targets) == 1), metric=metric
     )
     split = Split(*np.split(np.arange(len(y)), [len(y) // 2, len(y) * 3 // 4]))
-    encoding = {"reader": "arrays", "features": 6, "edge_features": 2 * (level == "graph")}
+    encoding = ArraySchema(features=6, edge_features=2 * (level == "graph"))
     edges = Edges(index=edge_index, num_nodes=len(arrays["x"]), attr=edge_attr)
     return Dataset(name="sample", edges=edges, task=task, y=y, public_splits=(split,), encoding=encoding, **arrays)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from unsmooth.api.probe import probe
     from unsmooth.api.sweep import sweep
     from unsmooth.api.train import train
-    from unsmooth.data.pyg import to_pyg
+    from unsmooth.data.pyg_objects import to_pyg
     from unsmooth.errors import InputError, InputWarning
     from unsmooth.models.loading import load_model
     from unsmooth.nn.supervision import DeepSupervision
@@ -44,7 +44,7 @@ _HOMES = {
     "InputWarning": "errors",
     "TGCLLoss": "remedies.tgcl",
     "load_model": "models.loading",
-    "to_pyg": "data.pyg",
+    "to_pyg": "data.pyg_objects",
 }
 
 

@@ -13,6 +13,7 @@ from unsmooth.errors import InputError
 if TYPE_CHECKING:
     import torch
 
+HARMLESS_BYTES = 32 * 2**20
 _UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
 
 
@@ -32,6 +33,14 @@ def available(device: "torch.device | None" = None) -> int:
             raise InputError(f"UNSMOOTH_MEMORY is {stated!r}. Write a size, such as 8GB.")
         limits.append(int(float(match[1]) * _UNITS[match[2]]))
     return min(limits)
+
+
+def check_memory(needed: int, what: str, remedy: str = "Use a part of it, or a machine with more memory.") -> None:
+    """Refuse to read data that needs more bytes than are free."""
+    if needed > HARMLESS_BYTES and needed > (free := available()):
+        raise InputError(
+            f"{what} needs about {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free. {remedy}"
+        )
 
 
 def size(count: float) -> str:

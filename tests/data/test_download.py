@@ -12,7 +12,7 @@ import pytest
 
 from unsmooth.data import download
 from unsmooth.data.download import Remote, content_hash, remotes
-from unsmooth.data.load import load
+from unsmooth.data.loading import load
 from unsmooth.data.named import NAMED
 from unsmooth.errors import InputError
 
@@ -28,12 +28,13 @@ def packed(save=np.savez, labels=(0, 1, 1)):
 @pytest.fixture
 def site(tmp_path, monkeypatch):
     state = SimpleNamespace(body=packed(), status=200, lost=0, requests=0, cached=tmp_path / "cache/data/Photo/raw")
+    state.outages = 0
     state.sha256 = hashlib.sha256(state.body).hexdigest()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             state.requests += 1
-            self.send_response(state.status)
+            self.send_response(503 if state.requests <= state.outages else state.status)
             self.send_header("Content-Length", str(len(state.body) + state.lost))
             self.end_headers()
             self.wfile.write(state.body)
@@ -44,6 +45,7 @@ def site(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         url = f"http://127.0.0.1:{server.server_port}/toy.npz"
         monkeypatch.setattr(download, "remotes", lambda folder: [Remote("toy.npz", url, state.sha256)])
+        monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("UNSMOOTH_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("UNSMOOTH_DATA", str(tmp_path / "own"))
@@ -79,6 +81,11 @@ def test_a_failure_says_what_to_do_and_leaves_nothing(site, change, message):
     with pytest.raises(InputError, match=f"{message}.*UNSMOOTH_DATA/Photo/raw"):
         load("photo")
     assert list(site.cached.iterdir()) == []
+
+
+def test_a_short_outage_is_waited_out(site):
+    site.outages = 2
+    assert (load("photo").num_nodes, site.requests) == (3, 3)
 
 
 def test_a_cache_that_cannot_be_written(site, tmp_path):

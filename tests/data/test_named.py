@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits
 from torch_geometric import datasets
 from torch_geometric.utils import remove_self_loops, to_undirected
 
-from unsmooth.data.load import load
+from unsmooth.data.loading import load
 
 
 def test_digits_joins_each_image_to_its_five_nearest():
@@ -57,9 +57,8 @@ def test_enzymes_equals_pygs_by_name_and_by_path(shared_data, tmp_path):
     data, by_path, from_pyg = load("enzymes"), load(tmp_path / "ENZYMES"), load(expected)
     assert np.array_equal(by_path.x, expected.x) and np.array_equal(data.x, expected.x[:, :18])
     assert np.array_equal(data.ptr, expected.slices["x"]) and np.array_equal(data.y[:, 0], expected.y)
-    assert np.array_equal(
-        data.edges.undirected.index, from_pyg.edges.undirected.index
-    ) and data.edges.undirected.index.shape == (2, 74_564)
+    assert np.array_equal(data.edges.undirected.index, from_pyg.edges.undirected.index)
+    assert len(data.edges.undirected) == 74_564
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.nn import GCN, GCNConv, GINEConv, GraphSAGE, global_add_pool
 
 from unsmooth import measures as m
-from unsmooth.data.pyg import to_pyg
+from unsmooth.data.pyg_objects import to_pyg
 from unsmooth.errors import InputError, InputWarning
 from unsmooth.measures.module_probe import probe_module
 from unsmooth.nn.supervision import DeepSupervision

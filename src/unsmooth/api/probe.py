@@ -5,6 +5,7 @@ import pandas as pd
 from unsmooth.api.load import load
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.missing import blank
+from unsmooth.data.schema import TableSchema
 from unsmooth.data.splits import make_split
 from unsmooth.errors import InputError
 from unsmooth.measures.module_probe import probe_module
@@ -34,7 +35,7 @@ def probe(model: Any, data: Any, *, layers: Any = None, **options: Any) -> pd.Da
     if not isinstance(model, NetworkModel):
         raise InputError("This run diverged, so it has no model to probe.")
     as_trained: dict[str, Any] = {"split": model.origin.split, "missing": model.origin.missing}
-    if model.encoding.get("reader") == "tables" and not isinstance(data, Dataset):
+    if isinstance(model.encoding, TableSchema) and not isinstance(data, Dataset):
         as_trained["target"] = model.task.target.names
     dataset = load(data, **as_trained | options)
     model.read(dataset)  # Refuses features that are not the model's.

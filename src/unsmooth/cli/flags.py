@@ -10,6 +10,7 @@ from cyclopts import Parameter
 
 from unsmooth.data.options import DataOptions
 from unsmooth.errors import InputError
+from unsmooth.text import decode
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,11 +65,10 @@ def _assignment(text: str) -> tuple[str, str]:
 
 def _read_toml(file: Path) -> dict[str, Any]:
     try:
-        content = file.read_bytes()
-        return tomllib.loads(content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        return tomllib.loads(decode(file.read_bytes(), str(file)))
     except OSError as error:
         raise InputError(f"Cannot read --config {file}: {error.strerror}.") from error
-    except ValueError as error:
+    except tomllib.TOMLDecodeError as error:
         raise InputError(
             f'{file} is not valid TOML: {error}. Its lines look like lr = 0.01 or pooling = "max".'
         ) from error

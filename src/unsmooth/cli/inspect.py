@@ -22,8 +22,8 @@ def inspect(data: str | None = None, /, *, options: DataFlags = _DEFAULTS, json:
     Args:
         data: The name of a data set, a folder or a file. It can be left out if --nodes and --edges name the files.
     """
-    from unsmooth.data.load import load
-    from unsmooth.data.summary import summary
+    from unsmooth.data.inspection import summary
+    from unsmooth.data.loading import load
 
     facts = summary(load(data, options))
     if json:
@@ -38,7 +38,7 @@ def inspect(data: str | None = None, /, *, options: DataFlags = _DEFAULTS, json:
 
 
 def _overview(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    if facts["task"].startswith("graph"):
+    if facts["graphs"] > 1:
         yield "Graphs", _with(facts["graphs"], {"copies of another": facts.get("copies")})
     yield "Nodes", _with(facts["nodes"], {"isolated": facts["isolated"], "rows merged": facts.get("merged_rows")})
     cleaned = {"repeats merged": facts.get("repeated_edges"), "self-loops dropped": facts.get("loops")}
@@ -86,7 +86,7 @@ def _target(target: dict[str, Any]) -> str:
 
 
 def _columns(columns: list[dict[str, Any]]) -> Iterator[tuple[str, ...]]:
-    """A long run of columns with one role takes one row."""
+    """Yield one row for each column. A long run of columns with the same role is summed up in one row."""
     by_file = sorted(columns, key=lambda column: column["file"])
     for (file, role), group in groupby(by_file, key=lambda column: (column["file"], column["role"])):
         run = list(group)
@@ -107,6 +107,6 @@ def _table(header: tuple[str, ...] | None, rows: Iterable[tuple[str, ...]], cons
 
 
 def _text(cell: str, console: Console) -> Text:
-    """Users' text is neither markup nor terminal codes, and is escaped where the terminal cannot show it."""
+    """Keep a user's text from acting as markup or terminal codes, and escape what the terminal cannot show."""
     visible = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in cell)
     return Text(visible.encode(console.encoding, "backslashreplace").decode(console.encoding))

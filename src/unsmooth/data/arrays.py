@@ -1,4 +1,4 @@
-"""From the arrays that a file or a PyG object holds to a checked `Dataset`. Nothing in them is trusted."""
+"""Check the arrays that a file or a PyG object holds, and make a `Dataset` of them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,15 +9,16 @@ import numpy as np
 from scipy import sparse
 
 from unsmooth.data import labels
-from unsmooth.data.dataset import Dataset, Features, Split
+from unsmooth.data.dataset import Dataset, SourceFacts, Split
 from unsmooth.data.edges import Edges
-from unsmooth.data.structure import role_features, structural_features
+from unsmooth.data.schema import ArraySchema, Vocabulary
 from unsmooth.errors import InputError, warn
+from unsmooth.features.blocks import Features
+from unsmooth.features.structure import role_features, structural_features
+from unsmooth.tasks.inference import parse_kind
+from unsmooth.tasks.levels import GRAPH, NODE, Level
 from unsmooth.tasks.task import Task
 
-Vocabulary = dict[str, list[int]]
-
-READER = "arrays"
 PARTS = ("train", "val", "test")
 _SPARSE_SHARE = 0.15
 _SPARSE_WIDTH = 128
@@ -30,8 +31,9 @@ class Arrays:
     """What a format holds, with PyG's names and conventions.
 
     Attributes:
-        num_nodes: Needed only where neither `x` nor `y` says it.
+        num_nodes: The number of nodes. It is needed only where neither `x` nor `y` shows it.
         unknown: As in `Dataset`.
+        undirected: Whether each listed edge stands for both directions.
         expect_undirected: Warn if an edge is listed in one direction only. In most files that is the custom.
         masks: For any of `PARTS`: bool [rows] or [rows, splits], or the indices of the rows.
         kind: The kind of task, where the format says it.
@@ -47,6 +49,7 @@ class Arrays:
     edge_weight: np.ndarray | None = None
     edge_attr: np.ndarray | None = None
     ptr: np.ndarray | None = None
+    undirected: bool = False
     expect_undirected: bool = False
     masks: dict[str, np.ndarray] = field(default_factory=dict)
     kind: str | None = None
@@ -54,43 +57,45 @@ class Arrays:
     vocabulary: Vocabulary = field(default_factory=dict)
 
     @property
-    def level(self) -> labels.Level:
-        return "node" if self.ptr is None else "graph"
+    def level(self) -> Level:
+        return NODE if self.ptr is None else GRAPH
 
 
 def assemble(name: str, arrays: Arrays, kind: str | None = None) -> Dataset:
-    """A data set to train on. `kind` is the `--task` option."""
-    kind = arrays.kind if kind is None else labels.parse_kind(kind, arrays.level)
+    """Make a data set to train on. `kind` is the `--task` option."""
+    kind = arrays.kind if kind is None else parse_kind(kind, arrays.level)
     with about(name):
         if arrays.y is None:
             raise InputError("it has no labels (y), so there is nothing to learn.")
         rows = _count_nodes(arrays) if arrays.ptr is None else len(arrays.ptr) - 1
-        task, y = labels.encode(_matrix("y", arrays.y, rows, f"{arrays.level}s"), arrays.level, kind, arrays.classes)
+        task, y = labels.encode(
+            _matrix("y", arrays.y, rows, f"{arrays.level.name}s"), arrays.level, kind, arrays.classes
+        )
         splits = _public_splits(arrays.masks, ~np.isnan(y).all(axis=1))
         return replace(_graph(name, arrays, task), y=y, public_splits=splits)
 
 
-def assemble_like(name: str, arrays: Arrays, task: Task, encoding: dict[str, Any]) -> Dataset:
-    """A data set to predict on, for a model that was trained on one with this task and encoding. It has no labels."""
+def assemble_like(name: str, arrays: Arrays, task: Task, encoding: ArraySchema) -> Dataset:
+    """Make a data set without labels, for a model that has this task and encoding to predict on."""
     if task.level.many_graphs and arrays.ptr is None:
         with about(name):
             arrays = replace(arrays, ptr=np.array([0, _count_nodes(replace(arrays, y=None))]))
     elif not task.level.many_graphs:
         arrays = replace(arrays, ptr=None, y=arrays.y if arrays.ptr is None else None)
-    if encoding.get("structural"):
+    if encoding.structural:
         if arrays.x is not None:
             warn(f"The features of {name} are left out, since the model was trained on structural ones.")
         with about(name):
             arrays = replace(arrays, x=None, unknown=None, num_nodes=_count_nodes(arrays))
     elif arrays.x is None:
-        raise InputError(f"{name} has no node features, and the model was trained on {encoding.get('features')}.")
+        raise InputError(f"{name} has no node features, and the model was trained on {encoding.features}.")
     with about(name):
         return _graph(name, arrays, task)
 
 
 @contextmanager
 def about(name: str) -> Iterator[None]:
-    """Puts the name of the data before the cause of a refusal."""
+    """Put the name of the data before the cause of a refusal."""
     try:
         yield
     except InputError as error:
@@ -112,18 +117,17 @@ def _graph(name: str, arrays: Arrays, task: Task) -> Dataset:
         task=task,
         x=x,
         unknown=arrays.unknown,
-        edges=edges,
+        edges=edges.with_reverses() if arrays.undirected else edges,
         ptr=None if ptr is None else ptr.astype(np.int64),
         y=np.full((nodes if ptr is None else len(ptr) - 1, len(task.target.names)), np.nan),
-        encoding={
-            "reader": READER,
-            "features": x.shape[1],
-            "edge_features": edges.num_features,
-            "weighted": edges.weight is not None,
-            "structural": arrays.x is None,
-            "vocabulary": arrays.vocabulary,
-        },
-        facts={"loops": edges.loops},
+        encoding=ArraySchema(
+            features=x.shape[1],
+            edge_features=edges.num_features,
+            weighted=edges.weight is not None,
+            structural=arrays.x is None,
+            vocabulary=arrays.vocabulary,
+        ),
+        facts=SourceFacts(loops=edges.loops),
     )
 
 
@@ -152,7 +156,7 @@ def _matrix(what: str, array: Features, rows: int, of: str) -> Any:
 
 
 def _finite(what: str, array: np.ndarray) -> np.ndarray:
-    """A float32 copy."""
+    """Return a float32 copy, and refuse values that are not finite in it."""
     if array.dtype.kind not in "biuf":
         raise InputError(f"{what} is of type {array.dtype}, and must hold numbers.")
     with np.errstate(all="ignore"):

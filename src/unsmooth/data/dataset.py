@@ -1,17 +1,18 @@
 """The one value that every reader returns. It holds NumPy and SciPy arrays, so reading needs no PyTorch."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
 
+import msgspec
 import numpy as np
 from scipy import sparse
 
 from unsmooth.data.edges import Edges
+from unsmooth.data.schema import ArraySchema, Encoding
+from unsmooth.features.blocks import Features
+from unsmooth.features.descriptors import atom_descriptors, molecule_descriptors
 from unsmooth.tasks.task import Task
-
-Features: TypeAlias = np.ndarray | sparse.csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +32,49 @@ class Listing:
         id_name: The heading of the id or SMILES column.
         ids: The text of each input row's id.
         rows: The node or graph that each input row became, or -1 if it was skipped.
-        reasons: Why, for each position in `ids` that was skipped.
+        reasons: Why each skipped row was skipped, by its position in `ids`.
     """
 
     id_name: str
     ids: np.ndarray
     rows: np.ndarray
     reasons: dict[int, str] = field(default_factory=dict)
+
+
+class ColumnRole(msgspec.Struct, frozen=True):
+    """How a column of a table is used, and the share of its cells that are missing."""
+
+    file: str
+    name: str
+    role: str
+    missing: float
+
+
+class SparseFacts(msgspec.Struct, frozen=True):
+    file: str
+    features: int
+
+
+class SourceFacts(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a reader found. The names are keys of `inspect --json`, and None does not apply to the source.
+
+    Attributes:
+        skipped: How many rows of the input were left out.
+        copies: How many molecules repeat an earlier one.
+        merged_rows: How many rows of the node table repeated an earlier one.
+        structural: Whether the features were made from the structure of the graph.
+        listing: The file of sparse features, and their number.
+    """
+
+    skipped: int = 0
+    columns: tuple[ColumnRole, ...] = ()
+    copies: int | None = None
+    merged_rows: int | None = None
+    edge_rows: int | None = None
+    loops: int | None = None
+    repeated_edges: int | None = None
+    structural: bool | None = None
+    listing: SparseFacts | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -56,8 +93,8 @@ class Dataset:
         split: The `--split` option. None is the public split if there is one, else a stratified random one.
         missing: The `--missing` option.
         listing: None if the input rows are simply the rows 0, 1, 2, ...
-        encoding: JSON that lets the reader make the same features from new input. It is saved with a model.
-        facts: JSON that `inspect` adds to its counts, such as each column's role and how many rows were `skipped`.
+        encoding: How the features were made. A model saves it, to make the same features from new input.
+        facts: What the reader found in the source, for `inspect`.
     """
 
     name: str
@@ -73,8 +110,8 @@ class Dataset:
     split: str | None = None
     missing: str | None = None
     listing: Listing | None = None
-    encoding: dict[str, Any] = field(default_factory=dict)
-    facts: dict[str, Any] = field(default_factory=dict)
+    encoding: Encoding = field(default_factory=ArraySchema)
+    facts: SourceFacts = field(default_factory=SourceFacts)
 
     def __repr__(self) -> str:
         return f"Dataset({self.name!r}, {self.task}, {self.num_nodes:,} nodes, {self.x.shape[1]:,} features)"
@@ -109,3 +146,21 @@ class Dataset:
             digest.update(b"none" if array is None else repr((array.shape, array.dtype.str)).encode())
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()
+
+
+def with_descriptors(data: Dataset) -> Dataset:
+    """Give each atom the descriptors of its whole molecule as further features."""
+    assert data.smiles is not None
+    return _with_features(data, molecule_descriptors(data.smiles)[data.graph_of_node])
+
+
+def with_atom_descriptors(data: Dataset) -> Dataset:
+    assert data.smiles is not None
+    return _with_features(data, atom_descriptors(data.smiles))
+
+
+def _with_features(data: Dataset, added: np.ndarray) -> Dataset:
+    x, unknown = data.x.toarray() if isinstance(data.x, sparse.csr_array) else data.x, data.unknown
+    if unknown is not None:
+        unknown = np.hstack([np.broadcast_to(unknown, x.shape), np.zeros(added.shape, bool)])
+    return replace(data, x=np.hstack([x, added]), unknown=unknown)

@@ -2,22 +2,22 @@
 
 import hashlib
 import os
-import tempfile
 import tomllib
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import platformdirs
 from scipy import sparse
 
-from unsmooth import progress
 from unsmooth.data.arrays import assemble
 from unsmooth.data.formats import npz
 from unsmooth.errors import InputError
 
 _TIMEOUT_SECONDS = 30
+_RETRIES = 2
 _OF_CONTENT = "content:"
 
 
@@ -42,7 +42,7 @@ def cache() -> Path:
 
 
 def locate(folder: str) -> Path:
-    """The first file of the data set, with the others beside it. The layout is PyG's: `folder/raw/file`.
+    """Return the first file of the data set. The others are beside it. The layout is PyG's: `folder/raw/file`.
 
     The user's own copy is taken as it is. One in the cache is checked each time, and fetched again if damaged.
     """
@@ -54,8 +54,7 @@ def locate(folder: str) -> Path:
                 return place / files[0].name
     place = cache() / folder / "raw"
     for file in files:
-        if not _is_intact(place / file.name, file):
-            _fetch(file, place, folder)
+        _fetch(file, place, folder)
     return place / files[0].name
 
 
@@ -68,33 +67,36 @@ def content_hash(file: Path) -> str:
     return digest.hexdigest()
 
 
-def _is_intact(file: Path, remote: Remote) -> bool:
+def _has_content(file: Path, remote: Remote) -> bool:
     try:
-        if remote.sha256.startswith(_OF_CONTENT):
-            return _OF_CONTENT + content_hash(file) == remote.sha256
-        return hashlib.sha256(file.read_bytes()).hexdigest() == remote.sha256
-    except (OSError, InputError):
+        return _OF_CONTENT + content_hash(file) == remote.sha256
+    except InputError:
         return False
 
 
 def _fetch(remote: Remote, place: Path, folder: str) -> None:
+    """pooch downloads a file that is absent or has the wrong hash, and tries again after a failure."""
     import pooch
     import requests
 
+    # pooch can hash only a file's bytes, so the hash of an npz's content is checked here.
+    by_content, file = remote.sha256.startswith(_OF_CONTENT), place / remote.name
+
+    def download(url: str, partial: str, owner: Any) -> None:
+        pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS, chunk_size=1 << 16)(url, partial, owner)
+        if by_content and not _has_content(Path(partial), remote):
+            raise ValueError("The arrays have the wrong hash.")
+
+    registry, urls = {remote.name: None if by_content else remote.sha256}, {remote.name: remote.url}
     by_hand = f"Or put the files of the data set into $UNSMOOTH_DATA/{folder}/raw."
-    progress.say(f"Downloading {remote.url}")
     try:
-        place.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial", dir=place) as scratch:
-            partial = Path(scratch, remote.name)
-            pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS, chunk_size=1 << 16)(remote.url, str(partial), None)
-            if not _is_intact(partial, remote):
-                raise InputError(f"{remote.url} gave a file with the wrong SHA-256. Try again later. {by_hand}")
-            partial.replace(place / remote.name)
+        if by_content and file.exists() and not _has_content(file, remote):
+            file.unlink()
+        pooch.Pooch(place, "", registry, urls, retry_if_failed=_RETRIES).fetch(remote.name, downloader=download)
     except requests.RequestException as error:
         reason = type(error).__name__ if error.response is None else f"HTTP status {error.response.status_code}"
         raise InputError(f"Cannot download {remote.url} ({reason}). Check the connection. {by_hand}") from error
+    except ValueError as error:
+        raise InputError(f"{remote.url} gave a file with the wrong SHA-256. Try again later. {by_hand}") from error
     except OSError as error:
-        raise InputError(
-            f"Cannot write into {place}: {error.strerror}. Set UNSMOOTH_CACHE to a folder that can be written."
-        ) from error
+        raise InputError(f"Cannot write into {place}. Set UNSMOOTH_CACHE to a folder that can be written.") from error

@@ -48,6 +48,12 @@ class Edges:
         )
         return replace(self, index=self.index[:, edges], weight=weight, attr=attr, type=kind)
 
+    def with_reverses(self) -> Self:
+        """Add the reverse of each edge but the loops, for a source that lists each undirected edge once."""
+        reversible = np.flatnonzero(self.index[0] != self.index[1])
+        both = self.take(np.append(np.arange(len(self)), reversible))
+        return replace(both, index=np.hstack([self.index, self.index[::-1, reversible]]))
+
     @cached_property
     def undirected(self) -> "Edges":
         """Each pair of different nodes once in each direction, sorted by source and then target, without types.

@@ -15,32 +15,34 @@ class DataOptions:
     """What to predict, how to split, and the answers to anything that the files leave open.
 
     Attributes:
-        target: The column to predict. Repeat it for several.
-        task: classification, regression or multilabel. By default it follows from the target's values.
-        log_target: Fit the logarithm of a skewed target. Predictions and scores stay in its units.
-        split: public, stratified, scaffold, 10-fold, or the train/validation/test shares, such as 0.6/0.2/0.2.
-        missing: Blank some features on purpose: held-out:P, unlabelled:P, rows:P or cells:P.
-        nodes: The node table.
-        edges: The edge table.
-        features: A sparse feature listing: JSON of id to feature ids, or rows of id, feature and value.
-        graphs: For a set of graphs, the table with one row for each graph.
-        id_column: The column of node ids.
-        edge_from: The column of the edge table that holds one end.
-        edge_to: The column of the edge table that holds the other end.
-        weight_column: The column of edge weights, or none.
-        smiles_column: The column of SMILES.
-        split_column: The column that says train, valid or test, or none.
-        graph_column: For a set of graphs, the column of graph ids, or none.
-        use: Make this column a feature although it would be left out. Repeat it for several.
-        ignore: Leave this column out. Repeat it for several.
-        categorical: Treat this column's values as categories. Repeat it for several.
-        na: A further spelling of a missing value, such as -999. Repeat it for several.
-        bounds: What a bound such as <0.5 stands for: its value, or unknown.
-        delimiter: The character between cells, or tab or space.
-        text_encoding: The encoding of text files, such as cp1251.
-        decimal: The decimal mark, a point or a comma.
-        header: Whether the first row of each table names its columns.
-        sheet: The worksheet of an xlsx file.
+        target: The column to predict. Repeat the option to predict several columns.
+        task: The kind of task: classification, regression or multilabel. By default, it is inferred from the target.
+        log_target: Fit the logarithm of a skewed regression target. Predictions and scores stay in the target's units.
+        split: How to split the labelled rows: public, stratified, scaffold, 10-fold, or the training, validation and
+            test shares, such as 0.6/0.2/0.2. By default, the data's own split, or else a stratified one.
+        missing: Remove a share P of the features, to test a model without them: held-out:P (of validation and test
+            nodes), unlabelled:P (of nodes outside training), rows:P (of all nodes) or cells:P (single values).
+        nodes: The file with one row for each node, if it is not found by its name.
+        edges: The file with one row for each edge, if it is not found by its name.
+        features: A file of sparse node features: JSON that maps ids to features, or rows of id, feature and value.
+        graphs: For a set of graphs, the file with one row for each graph.
+        id_column: The column of the node table that holds the ids which the edges use.
+        edge_from: The column of the edge table that holds each edge's source node. Give it with --edge-to.
+        edge_to: The column of the edge table that holds each edge's target node. Give it with --edge-from.
+        weight_column: The column of the edge table that holds the weights. Give none to use no weights.
+        smiles_column: The column that holds the molecules as SMILES.
+        split_column: The column that says train, valid or test for each row. Give none to use no such column.
+        graph_column: The column that says which graph each node is in. Give none to read the tables as one graph.
+        use: A column to use as a feature although it would be left out. Repeat the option for several.
+        ignore: A column to leave out of the features. Repeat the option for several.
+        categorical: A column whose values are categories, even if they are numbers. Repeat the option for several.
+        na: A cell value that means missing, such as -999, besides blank and NA. Repeat the option for several.
+        bounds: How to read a bound such as <0.5: as its value, or as unknown. By default, bounds are refused.
+        delimiter: The character between the cells of a text file, or the word tab or space. By default, it is detected.
+        text_encoding: The encoding of text files, such as cp1251. UTF-8, UTF-16 and Windows-1252 are detected.
+        decimal: The decimal mark of numbers, a point or a comma. By default, it is detected.
+        header: Whether the first row of each table names its columns. By default, it is detected.
+        sheet: The name of the worksheet to read from an xlsx file. By default, the largest one.
     """
 
     target: tuple[str, ...] = ()

@@ -126,7 +126,7 @@ def _units(data: Dataset, rows: np.ndarray, by_scaffold: bool) -> np.ndarray:
 
 @lru_cache(maxsize=1)  # A sweep asks again for every seed.
 def _scaffold_numbers(smiles: tuple[str, ...]) -> np.ndarray:
-    from unsmooth.data.molecules import scaffold
+    from unsmooth.features.molecules import scaffold
 
     numbers: dict[str, int] = {}
     return np.array([numbers.setdefault(scaffold(molecule), len(numbers)) for molecule in smiles])

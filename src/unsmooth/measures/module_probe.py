@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 
 from unsmooth.data.dataset import Dataset, Split
 from unsmooth.data.edges import Edges
-from unsmooth.data.pyg import from_pyg, to_pyg
+from unsmooth.data.pyg_objects import from_pyg, to_pyg
 from unsmooth.data.splits import make_split
 from unsmooth.errors import InputError, warn
 from unsmooth.measures.energy import Energy

@@ -10,8 +10,9 @@ import numpy as np
 from torch import Tensor
 
 from unsmooth.data.dataset import Dataset, Split
-from unsmooth.data.load import load_like
+from unsmooth.data.loading import load_like
 from unsmooth.data.options import DataOptions
+from unsmooth.data.schema import Encoding, encoding_from_json, encoding_to_json
 from unsmooth.models.problem import Origin
 from unsmooth.models.storage import write_model
 from unsmooth.tasks.task import Task
@@ -29,7 +30,7 @@ class Model(ABC):
     """
 
     task: Task
-    encoding: dict[str, Any]
+    encoding: Encoding
     origin: Origin
 
     def predict(self, data: Any = None, **options: Any) -> "pd.DataFrame":
@@ -82,7 +83,7 @@ class Model(ABC):
         return {
             "task": self.task.to_json(),
             "target_scaler": {"centre": target.centre, "scale": target.scale},
-            "encoding": self.encoding,
+            "encoding": encoding_to_json(self.encoding),
             "origin": asdict(self.origin),
         }
 
@@ -92,4 +93,5 @@ class Model(ABC):
         task, scaler = Task.of(**description["task"]), description["target_scaler"]
         target = replace(task.target, centre=tuple(scaler["centre"]), scale=tuple(scaler["scale"]))
         origin = Origin(**description["origin"])
-        return {"task": replace(task, target=target), "encoding": description["encoding"], "origin": origin}
+        encoding = encoding_from_json(description["encoding"])
+        return {"task": replace(task, target=target), "encoding": encoding, "origin": origin}

@@ -10,8 +10,8 @@ from scipy import sparse
 from torch import Tensor
 
 from unsmooth.batches import Inputs
-from unsmooth.data.dataset import Dataset
-from unsmooth.data.descriptors import ATOM_NAMES, NAMES, with_atom_descriptors, with_descriptors
+from unsmooth.data.dataset import Dataset, with_atom_descriptors, with_descriptors
+from unsmooth.features.descriptors import ATOM_NAMES, NAMES
 from unsmooth.fields import setting
 from unsmooth.graph import Graph, Sparse
 from unsmooth.remedies import Remedy

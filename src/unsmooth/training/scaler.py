@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from unsmooth.data.dataset import Features
+from unsmooth.features.blocks import Features
 
 
 @dataclass(frozen=True, eq=False)

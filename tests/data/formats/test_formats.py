@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from numpy.lib import format as npy
 
-from unsmooth.data.formats import archive, detect
+from unsmooth.data.formats import detect, npz
 from unsmooth.data.formats.pickles import unpickle
-from unsmooth.data.load import load, load_like
+from unsmooth.data.loading import load, load_like
 from unsmooth.errors import InputError
 
 X = np.arange(12).reshape(6, 2).tolist()
@@ -172,7 +172,7 @@ def test_an_npz_that_holds_a_pickle(tmp_path, csr_parts):
 
 
 def test_a_zip_bomb(tmp_path, monkeypatch):
-    monkeypatch.setattr(archive, "FREE_BYTES", 10**6)
+    monkeypatch.setattr(npz, "FREE_BYTES", 10**6)
     np.savez_compressed(tmp_path / "bomb.npz", x=np.zeros(10**6))
     with pytest.raises(InputError, match="unpacks to 8 MB"):
         load(tmp_path / "bomb.npz")

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from unsmooth.data.options import DataOptions
-from unsmooth.data.tables.read import read
+from unsmooth.data.schema import encoding_from_json, encoding_to_json
+from unsmooth.data.tables.reader import read
 from unsmooth.errors import InputError, InputWarning
 
 
@@ -24,7 +25,7 @@ class Reader:
 
     def __call__(self, source, like=None, **options):
         source = self.folder(source) if isinstance(source, dict) else source
-        encoding = like and json.loads(json.dumps(like.encoding, allow_nan=False))
+        encoding = like and encoding_from_json(json.loads(json.dumps(encoding_to_json(like.encoding), allow_nan=False)))
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("error", RuntimeWarning)
             warnings.simplefilter("always", InputWarning)
@@ -56,7 +57,7 @@ class Reader:
 
     @staticmethod
     def roles(data):
-        return {column["name"]: column["role"] for column in data.facts["columns"]}
+        return {column.name: column.role for column in data.facts.columns}
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from unsmooth.data.schema import encoding_from_json
+
 
 @pytest.fixture
 def tables():
@@ -86,6 +88,8 @@ def test_version_1_keeps_its_meaning(reader):
     encoding = {"reader": "tables", "version": 1, "input": "graph", "task": task, "exact_labels": False, "na": []}
     encoding |= {"bounds": None, "columns": {"id": "id", "from": "source", "to": "target"}, "structural": False}
     encoding |= {"node_features": encoders, "edge_features": [], "listing": None}
-    data = reader.columns(SimpleNamespace(encoding=encoding), v=[0, np.e**3 - 1], c=["X", "y"], d=["1970-01-21", ""])
+    data = reader.columns(
+        SimpleNamespace(encoding=encoding_from_json(encoding)), v=[0, np.e**3 - 1], c=["X", "y"], d=["1970-01-21", ""]
+    )
     np.testing.assert_allclose(data.x, [[-0.5, 0, 1, 2], [1, 1, 0, 0]], atol=1e-6)
     assert data.y.tolist() == [[1], [0]]

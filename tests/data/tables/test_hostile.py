@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import networkx as nx
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -18,9 +19,9 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 from rdkit import Chem
 
-from unsmooth.data.summary import summary
-from unsmooth.data.tables import limits
+from unsmooth.data.inspection import summary
 from unsmooth.errors import InputError
+from unsmooth.features.encoders import MAX_CATEGORIES
 
 GRAPH = {
     "nodes.csv": b"id,size,area,label,split\n1,0.5,n,a,train\n2,1.5,s,b,test\n3,,n,a,valid\n4,2,s,b,train\n",
@@ -144,9 +145,9 @@ def test_distinct_strings_are_left_out_or_capped(reader):
     words = [f"w{i}" for i in range(20_000)]
     assert reader.columns(word=words, flag=[0, 0, 1, 1] * 5000).x.shape == (20_000, 1)
     assert "'word' (identifier)" in reader.said
-    assert reader.columns(word=words, options={"use": "word"}).x.shape == (20_000, limits.MAX_CATEGORIES)
+    assert reader.columns(word=words, options={"use": "word"}).x.shape == (20_000, MAX_CATEGORIES)
 
 
 def test_a_file_that_cannot_fit_is_refused_with_the_estimate(reader, monkeypatch):
-    monkeypatch.setattr(limits.psutil, "virtual_memory", lambda: SimpleNamespace(available=10**7))
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10**7))
     assert "needs about 0.1 GB" in reader.refusal(GRAPH | {"edges.csv": b"1,2\n" * 2_000_000})

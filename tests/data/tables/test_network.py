@@ -2,6 +2,7 @@
 
 import json
 
+import networkx as nx
 import numpy as np
 import pytest
 
@@ -27,6 +28,19 @@ def test_edge_tables_of_other_tools(reader, edges):
     assert (reader.pairs(data), data.num_nodes, data.edges.undirected.weight) == ([("1", "2"), ("2", "3")], 3, None)
 
 
+def test_edges_stay_as_they_are_listed(reader):
+    edges = reader({"nodes.csv": NODES, "edges.csv": "source,target,weight\n3,1,1\n3,1,2\n2,2,3\n1,3,4\n"}).edges
+    assert (edges.index.tolist(), edges.weight.tolist()) == ([[2, 2, 1, 0], [0, 0, 1, 2]], [1, 2, 3, 4])
+
+
+@pytest.mark.parametrize(("kind", "expected"), [(nx.DiGraph, [[0, 1], [1, 1]]), (nx.Graph, [[0, 1, 1], [1, 1, 0]])])
+def test_an_undirected_source_gives_both_directions(reader, kind, expected):
+    graph = kind([(0, 1), (1, 1)])
+    nx.set_node_attributes(graph, {0: "a", 1: "b"}, "label")
+    data = reader(graph)
+    assert (data.edges.index.tolist(), data.facts.repeated_edges) == (expected, 0)
+
+
 def test_ids_are_never_numbers(reader):
     ids = ["7", "007", "7.0", "NA", "9007199254740993", "9007199254740992"]
     nodes = "id,label\n" + "".join(f"{name},{'ab'[at % 2]}\n" for at, name in enumerate(ids))
@@ -39,7 +53,7 @@ def test_the_listing_follows_the_input_rows(reader):
     nodes = "id,size,label\n2,1.5,b\n,9,a\n1,0.5,a\n2,1.50,b\n"
     data = reader({"nodes.csv": nodes, "edges.csv": "source,target\n1,9.0\n8,2\n9,2\n"})
     assert (list(data.listing.ids), data.listing.rows.tolist()) == (["2", "", "1", "2", "8", "9"], [0, -1, 1, 0, 2, 3])
-    assert (data.listing.reasons, data.facts["skipped"]) == ({1: "no id"}, 1)
+    assert (data.listing.reasons, data.facts.skipped) == ({1: "no id"}, 1)
     assert (data.x[:, 0].tolist(), data.unknown[:, 0].tolist()) == ([1, -1, 0, 0], [False, False, True, True])
 
 
@@ -138,6 +152,11 @@ def test_graphs_without_nodes_and_nodes_without_rows(reader):
     data = reader(GRAPH_SETS["ids within each graph"] | files)
     assert (data.ptr.tolist(), data.listing.rows.tolist()) == ([0, 3, 6], [1, -1, 0])
     assert (data.listing.reasons, np.flatnonzero(data.unknown).tolist()) == ({1: "no nodes"}, [2])
+
+
+def test_sparse_features_follow_their_nodes_into_graphs(reader):
+    data = reader(GRAPH_SETS["labels on the nodes"] | {"features.json": '{"r": {"w": 2}, "q": {"w": 4}}'})
+    assert (data.x[:, 1].tolist(), data.unknown[:, 1].tolist()) == ([0, 1, 0.5, 0, 0], [True, False, False, True, True])
 
 
 def test_an_edge_between_graphs_is_refused(reader):

@@ -90,7 +90,7 @@ def test_the_users_split(reader):
     named = reader.columns(label=["a", "b", "a", "b", ""], fold=["Train", "training", "dev", "TEST", "test"])
     flags = reader.columns(train_mask=[True, True, False, False], val_mask=[0, 0, 1, 0], test_mask=[0, 0, 0, 1])
     assert parts(named) == parts(flags) == ([0, 1], [2], [3])
-    assert named.encoding["node_features"] == flags.encoding["node_features"] == []
+    assert named.encoding.node_features == flags.encoding.node_features == ()
     assert reader.columns(split=["train", "test"], options={"split_column": "none"}).public_splits == ()
     with pytest.raises(InputError, match=r"line 3.*'tset'.*--split-column"):
         reader.columns(split=["train", "tset"])

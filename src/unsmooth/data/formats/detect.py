@@ -1,4 +1,4 @@
-"""Which format, if any, a path is in."""
+"""Detect which benchmark format a path is in."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ _TABLES = {".csv", ".tsv", ".xlsx", ".parquet", ".graphml", ".sdf", ".gz"}
 
 
 def read(path: Path, vocabulary: Vocabulary | None) -> tuple[str, Arrays] | None:
-    """The name and content of the data set in a file, a folder, or its `raw` folder. None if it is not one of ours."""
+    """The name and content of the data set in a file, a folder, or its `raw` folder. None for any other format."""
     for files in [[path]] if path.is_file() else map(_files, (path, path / "raw")):
         for module in _FORMATS:
             named = {found["name"]: file for file in files if (found := module.FILE.fullmatch(file.name))}

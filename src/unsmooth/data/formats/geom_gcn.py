@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from unsmooth.data.arrays import PARTS, Arrays, Vocabulary
-from unsmooth.data.formats.archive import read_arrays
-from unsmooth.data.formats.text import parse_numbers, read_lines
+from unsmooth.data.formats.npz import read_arrays
+from unsmooth.data.formats.number_rows import parse_numbers, read_lines
 from unsmooth.errors import InputError
 
 FILE = re.compile(r"(?P<name>)out1_(node_feature_label|graph_edges)\.txt")
@@ -26,7 +26,9 @@ def read(file: Path, vocabulary: Vocabulary | None) -> Arrays:
     if not np.array_equal(ids[order], np.arange(len(ids))):
         raise InputError(f"The first column of {node_file} must list each of the nodes 0 to {len(ids) - 1:,} once.")
     edges = parse_numbers(_without_header(edge_file)[1], edge_file, int, columns=2)
-    return Arrays(x=x[order], y=y[order], edge_index=edges.T, masks=_masks(file.parent, len(ids)))
+    return Arrays(
+        x=x[order], y=y[order], edge_index=edges.T, kind="classification", masks=_masks(file.parent, len(ids))
+    )
 
 
 def _without_header(file: Path) -> tuple[str, list[str]]:
@@ -53,7 +55,7 @@ def _nodes(file: Path) -> tuple[np.ndarray, np.ndarray | sparse.csr_array, np.nd
 
 
 def _ones(file: Path, listings: list[tuple[int, str]], last: int) -> sparse.csr_array:
-    """The stated amount is in fact the last index."""
+    """The `feature_amount` in the header is the last index, and not the number of features."""
     x = sparse.lil_array((len(listings), last + 1))
     for row, (number, listing) in enumerate(listings):
         words = listing.replace(",", " ").split()

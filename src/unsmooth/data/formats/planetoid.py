@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from unsmooth.data.arrays import Arrays, Vocabulary
+from unsmooth.data.formats.number_rows import read_numbers
 from unsmooth.data.formats.pickles import unpickle
-from unsmooth.data.formats.text import read_numbers
 from unsmooth.errors import InputError
 
 FILE = re.compile(r"ind\.(?P<name>.+?)\.(x|y|tx|ty|allx|ally|graph|test\.index)")

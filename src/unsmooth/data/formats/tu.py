@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from unsmooth.data.arrays import Arrays, Vocabulary
-from unsmooth.data.formats.text import read_numbers
+from unsmooth.data.formats.number_rows import read_numbers
 from unsmooth.errors import InputError
 
 FILE = re.compile(r"(?P<name>.+)_(A|graph_indicator|(graph|node|edge)_(labels|attributes))\.txt")

@@ -1,1 +1,1 @@
-"""Users' own files. `read.read` is the way in; docs/input.md states the rules."""
+"""Read users' own tables. `reader.read` is the entry point, and docs/input.md states the rules."""

@@ -8,27 +8,23 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from unsmooth.data.options import DataOptions
 from unsmooth.data.tables import limits
-from unsmooth.data.tables.content import text_encoding
-from unsmooth.data.tables.grid import Grid
+from unsmooth.data.tables.grid import COMMENT, Grid
 from unsmooth.data.tables.messages import quote
 from unsmooth.errors import InputError
 
-COMMENT = r"(#+|%+|//)(\s.*)?|%%.*|```.*|sep=.?"
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "comma": ",", "semicolon": ";"}
 _NETWORKX_DATA = re.compile(r" \{(?:.*'weight': (?:np\.\w+\()?([^,})]+))?.*\}$")
 
 
-def split(content: bytes, file: str, options: DataOptions) -> tuple[Grid, str]:
-    """The rows, and the delimiter. A space stands for any run of spaces and tabs."""
+def split(content: bytes, file: str, given_delimiter: str | None) -> tuple[Grid, str]:
+    """Return the rows of UTF-8 text, and their delimiter. A space stands for any run of spaces and tabs."""
     _check_line_lengths(content, file)
-    encoding = text_encoding(content, file, options.text_encoding)
 
     def lines() -> Iterator[str]:
-        return io.TextIOWrapper(io.BytesIO(content), encoding)
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8")
 
-    delimiter = _given(options.delimiter) if options.delimiter else _detect(lines())
+    delimiter = _given(given_delimiter) if given_delimiter else _detect(lines())
     try:
         return Grid.of(_rows(lines(), delimiter, file)), delimiter
     except InputError:

@@ -1,4 +1,4 @@
-"""Rows that are known by an id: merge their repeats, and match ids between tables without making numbers of them."""
+"""Tables whose rows have ids. Repeated rows are merged, and ids are matched between tables as text."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from unsmooth.data.dataset import Listing
-from unsmooth.data.tables import cells, encoders
-from unsmooth.data.tables.column import Column
+from unsmooth.data.tables import strings
+from unsmooth.data.tables.columns import Column, Table
+from unsmooth.data.tables.kinds import kind_of
 from unsmooth.data.tables.messages import quote
-from unsmooth.data.tables.table import Table
 from unsmooth.errors import InputError
 
 
@@ -34,7 +34,7 @@ class Keyed:
     def of(cls, key: Column, table: Table) -> Self:
         """Identical rows merge, and rows with one id that disagree are refused."""
         key.mention(~key.filled, "skipped for want of an id")
-        ids, rows = cells.factorise(key.text)
+        ids, rows = strings.factorise(key.text)
         first = first_rows(rows, len(ids))
         repeats = (rows >= 0) & (np.append(first, -1)[rows] != np.arange(len(rows)))
         if repeats.any():
@@ -55,9 +55,9 @@ class Keyed:
         rows = match(wanted, self.ids)
         if (rows >= 0).all():
             return self, rows
-        strangers = cells.without_point(wanted.filter(rows < 0))
+        strangers = strings.without_point(wanted.filter(rows < 0))
         new = strangers.unique().sort()
-        rows[rows < 0] = len(self.ids) + cells.positions(strangers, new)
+        rows[rows < 0] = len(self.ids) + strings.positions(strangers, new)
         grown = replace(
             self,
             ids=pa.concat_arrays([self.ids, new]),
@@ -68,15 +68,15 @@ class Keyed:
         return grown, rows
 
     def joined(self, other: Self) -> Self:
-        """The columns of both, for the ids of either. A column that both have is taken from this one."""
+        """Make the outer join by id. A column that both tables have must agree, and is kept once."""
         require_overlap(other.ids, other.table.file, self.ids, self.table.file)
         grown, rows = self.including(other.ids)
         theirs = np.full(len(grown.ids), -1)
         theirs[rows] = np.arange(len(rows))
         for column in other.table:
             if (own := self.table.find(column.name)) is not None and not _is_counter(column):
-                differs = cells.mask(
-                    pc.not_equal(cells.take(own.text, np.where(rows < len(own), rows, -1)), column.text)
+                differs = strings.mask(
+                    pc.not_equal(strings.take(own.text, np.where(rows < len(own), rows, -1)), column.text)
                 )
                 column.refuse(differs, f"disagrees with {own.file}. Keep the column in one of the two files.")
         added = tuple(column.take(theirs) for column in other.table if self.table.find(column.name) is None)
@@ -91,9 +91,9 @@ class Keyed:
 
 def match(wanted: pa.Array, ids: pa.Array) -> np.ndarray:
     """The position of each of `wanted` in `ids`, or -1. An exact match comes before one of `12.0` with `12`."""
-    rows = cells.positions(wanted, ids)
+    rows = strings.positions(wanted, ids)
     if (absent := rows < 0).any():
-        rows[absent] = cells.positions(cells.without_point(wanted.filter(absent)), cells.without_point(ids))
+        rows[absent] = strings.positions(strings.without_point(wanted.filter(absent)), strings.without_point(ids))
     return rows
 
 
@@ -107,8 +107,8 @@ def require_overlap(wanted: pa.Array, file: str, ids: pa.Array, other_file: str)
 
 
 def near_miss(wanted: pa.Array, ids: pa.Array) -> str:
-    """A sentence on one id that would match but for leading zeros or letter case, if there is one."""
-    rows = cells.positions(*(pc.utf8_ltrim(pc.utf8_lower(side), "0") for side in (wanted, ids)))
+    """Return a sentence about an id that differs from a known one only in leading zeros or letter case, or ''."""
+    rows = strings.positions(*(pc.utf8_ltrim(pc.utf8_lower(side), "0") for side in (wanted, ids)))
     if (rows < 0).all():
         return ""
     at = int((rows >= 0).argmax())
@@ -125,10 +125,10 @@ def first_rows(codes: np.ndarray, count: int) -> np.ndarray:
 def disagreements(column: Column, codes: np.ndarray, first: np.ndarray) -> np.ndarray:
     """The rows whose cell is not that of the first row with their code. `1.5` agrees with `1.50`."""
     earlier = np.where(codes >= 0, np.append(first, -1)[codes], np.arange(len(codes)))
-    cell, number = cells.factorise(column.values)[1], column.numbers.values
+    cell, number = strings.factorise(column.values)[1], column.numbers.values
     return (cell != cell[earlier]) & (number != number[earlier])
 
 
 def _is_counter(column: Column) -> bool:
     """A saved index differs between the copies of a row, and says nothing."""
-    return not column.numbers.other.any() and encoders.kind_of(column) == "identifier"
+    return not column.numbers.other.any() and kind_of(column) == "identifier"

@@ -1,178 +1,310 @@
-"""Find the table in a grid: its header, and the comments, titles and totals around it."""
+"""The second step of reading: join the tables by their ids, so that nodes, edges and graphs have numbers."""
 
-import re
-from collections.abc import Callable
-from itertools import takewhile
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from unsmooth.data.dataset import Listing
 from unsmooth.data.options import DataOptions
-from unsmooth.data.tables import cells, limits, names
-from unsmooth.data.tables.delimited import COMMENT
-from unsmooth.data.tables.grid import Grid
+from unsmooth.data.schema import InputKind, KeyColumns, TableSchema
+from unsmooth.data.tables import ids, keys, names, strings
+from unsmooth.data.tables.columns import Column, Table
+from unsmooth.data.tables.ids import Keyed
 from unsmooth.data.tables.messages import count, quote, some
-from unsmooth.data.tables.numbers import MISSING
-from unsmooth.data.tables.table import Table
+from unsmooth.data.tables.sources import Tables
+from unsmooth.data.tables.sparse_features import SparseFeatures
 from unsmooth.errors import InputError, warn
+from unsmooth.memory import check_memory
 
-IsValue = Callable[[str], bool]
+Roles = tuple[tuple[str, Column], ...]
 
-_NUMBER = re.compile(r"[<>]?[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
-_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|average|mean):?")
-_SAMPLE_ROWS, _TITLE_ROWS = 100, 30
+_NO_TABLE = Table("", (), 0)
 
 
-def table_of(grid: Grid, file: str, delimiter: str | None, options: DataOptions, is_value: IsValue) -> Table:
-    """A worksheet has no `delimiter`. `is_value` recognises cells that cannot be headings."""
-    unit = "line" if delimiter else "row"
-    if not len(grid):
-        raise InputError(f"{file} is empty.")
-    limits.check_shape(file, 1, int(grid.widths.max()))
-    grid, header = _without_comments(grid, file, unit)
-    rows = [grid.row(index) for index in range(min(len(grid), _SAMPLE_ROWS))]
-    if header is None and rows:
-        position = _header_position(rows, options, is_value)
-        titles = _lone_titles(rows) if position is None else position
-        _left_out(file, unit, grid, np.arange(titles), "above the table")
-        header = None if position is None else rows[position]
-        grid = grid[titles if position is None else position + 1 :]
-    if header is not None:
-        grid = _without_repeated_header(grid, header, file, unit)
-    if not len(grid):
-        raise InputError(f"{file} has no rows of data." + (" If it has no header, give --header no." if header else ""))
-    if header is None and options.header is None:
-        warn(
-            f"{file} has no header, so {unit} {grid.lines[0]} was read as data. If it is the header, give --header yes."
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Layout:
+    """The structure of the data, and the columns that are left to be targets, splits or features.
+
+    Attributes:
+        keys: The role and the column of each key, such as an id or an edge's end, and of each column set aside.
+        rows: The columns with one value for each node or graph that is predicted. They hold the targets and the split.
+        row_ids: What identifies each of those rows, whatever their order. For a molecule it is its canonical SMILES.
+        nodes: The columns with one value for each node. `edges` and `graphs` are alike.
+        lifted: Each node column that is constant within every graph, and its copy with one value for each graph.
+        edge_index: int64 [2, edges], as the source lists them.
+        graph_of: The graph of each node, in rising order. It is None if the rows are nodes.
+        atoms: The features of molecules' atoms, and `bonds` those of their bonds.
+        skipped: How many rows of the input were left out, and `merged` how many node rows repeated another.
+    """
+
+    input: InputKind
+    keys: Roles
+    rows: Table
+    row_ids: pa.Array
+    listing: Listing
+    nodes: Table = _NO_TABLE
+    edges: Table = _NO_TABLE
+    graphs: Table = _NO_TABLE
+    lifted: dict[Column, Column] = field(default_factory=dict)
+    sparse: SparseFeatures | None = None
+    edge_index: np.ndarray
+    edge_weight: np.ndarray | None = None
+    graph_of: np.ndarray | None = None
+    atoms: np.ndarray | None = None
+    bonds: np.ndarray | None = None
+    smiles: tuple[str, ...] | None = None
+    skipped: int
+    merged: int | None = None
+
+    def without(self, *columns: Column) -> "Layout":
+        """Remove columns of `rows` that have a role, and the node columns that repeat them."""
+        taken = set(columns)
+        repeats = [column for column, copy in self.lifted.items() if self.rows.find(copy.name) in taken]
+        return replace(
+            self,
+            rows=self.rows.without(*taken),
+            nodes=self.nodes.without(*taken, *repeats),
+            graphs=self.graphs.without(*taken),
         )
-    if _is_total(grid):
-        _left_out(file, unit, grid, np.array([-1]), "of totals")
-        grid = grid[:-1]
-    if header and delimiter in (" ", "\t") and _has_row_names(grid, header):
-        header = ["", *header]
-    if delimiter is None:  # The rows of a worksheet simply end at their last value.
-        width = int(max(grid.widths.max(), len(header or ())))
-        header = header and header + [""] * (width - len(header))
+
+
+def arrange(tables: Tables, options: DataOptions, saved: TableSchema | None) -> Layout:
+    saved_keys = saved.columns if saved else None
+    if tables.molecules is not None:
+        return _molecules(tables.molecules, options, saved_keys)
+    assert tables.edges is not None
+    edges = _edge_rows(tables.edges, options, saved_keys)
+    graph = keys.graph_column(tables.nodes[0], options, saved_keys) if tables.nodes else None
+    edges = edges if graph else replace(edges, graph=None)
+    layout = _one_graph(tables, edges, graph, options, saved_keys)
+    graph = graph and layout.nodes.find(graph.name)
+    if saved is None:
+        is_set = tables.graphs is not None or (graph is not None and _targets_describe_graphs(layout, graph, options))
     else:
-        width = len(header) if header else int(np.bincount(grid.widths).argmax())
-        _check_widths(grid, width, header, file)
-    limits.check_shape(file, len(grid), width)
-    return Table.of(file, header, [grid.column(index) for index in range(width)], grid.lines, unit, options)
+        is_set = saved.input == "graphs"
+    if graph is not None:
+        layout = layout.without(graph)
+    if not is_set:
+        return layout
+    if graph is None:
+        raise InputError(
+            f"{layout.nodes.file} needs a column that says which graph each node is in. See --graph-column."
+        )
+    return _set_of_graphs(layout, graph, edges, tables.graphs)
 
 
-def _has_row_names(grid: Grid, header: list[str]) -> bool:
-    """R writes them with no heading above."""
-    return bool((grid.widths == len(header) + 1).all()) and not grid.column(len(header)).null_count
+def _molecules(table: Table, options: DataOptions, saved: KeyColumns | None) -> Layout:
+    from unsmooth.features.molecules import featurise
+
+    smiles = keys.smiles_column(table, options, saved)
+    texts = smiles.text.fill_null("").to_pylist()
+    check_memory(700 * sum(map(len, texts)), f"Making graphs of {len(texts):,} molecules")
+    molecules = featurise(texts)
+    skipped = np.isin(np.arange(table.rows), list(molecules.reasons))
+    if skipped.all():
+        problem = "is not a valid SMILES, and nor is any other row's. Name the column with --smiles-column."
+        smiles.refuse(skipped, problem)
+    smiles.mention(skipped, "skipped for want of a valid SMILES")
+    rest = table.without(smiles).take(np.flatnonzero(~skipped))
+    rows = np.where(skipped, -1, np.cumsum(~skipped) - 1)
+    return Layout(
+        input="molecules",
+        keys=(("smiles", smiles),),
+        rows=rest,
+        row_ids=strings.texts(molecules.smiles),
+        listing=Listing(id_name=smiles.name, ids=np.array(texts, dtype=object), rows=rows, reasons=molecules.reasons),
+        graphs=rest,
+        edge_index=molecules.edge_index,
+        graph_of=np.repeat(np.arange(rest.rows), np.diff(molecules.ptr)),
+        atoms=molecules.x,
+        bonds=molecules.edge_attr,
+        smiles=tuple(compress(texts, ~skipped)),
+        skipped=len(molecules.reasons),
+    )
 
 
-def _without_comments(grid: Grid, file: str, unit: str) -> tuple[Grid, list[str] | None]:
-    """Also return the header if it is the last comment at the top, as NumPy and SNAP write it."""
-    usual = np.bincount(grid.widths[-1000:]).argmax()
-    top = len(list(takewhile(lambda row: _is_comment(grid.row(row), usual), range(min(len(grid), 1000)))))
-    header = None
-    if top:
-        first, *rest = grid.row(top - 1)
-        row = [*filter(None, [first.lstrip("#%/ ")]), *rest]
-        header = row if len(row) == usual and names.key(row[0]) in names.HEADINGS else None
-    odd = np.flatnonzero((grid.widths != usual) | (usual == 1))
-    comments = np.union1d(np.arange(top), odd[cells.matches(grid[odd].column(0), COMMENT)])
-    _left_out(file, unit, grid, comments[comments != top - 1] if header else comments, "of comment")
-    return (grid[np.delete(np.arange(len(grid)), comments)] if len(comments) else grid), header
+@dataclass(frozen=True, eq=False)
+class _EdgeRows:
+    """The rows of the edge table that have both ends. `rest` holds the columns without a role."""
+
+    source: Column
+    target: Column
+    graph: Column | None
+    weight: np.ndarray | None
+    rest: Table
+    keys: Roles
+    skipped: int
 
 
-def _is_comment(row: list[str], usual_width: np.integer) -> bool:
-    """A lone # before other cells may be the heading of a column of row numbers."""
-    return bool(re.fullmatch(COMMENT, row[0])) and not (row[0] == "#" and len(row) == usual_width > 2)
+def _edge_rows(table: Table, options: DataOptions, saved: KeyColumns | None) -> _EdgeRows:
+    given = options.graph_column
+    graph = table.find(given) if given else table.find(saved.graph if saved else None, *names.GRAPH)
+    source, target = keys.edge_ends(table.without(graph), options, saved)
+    weight = keys.weight_column(table.without(source, target, graph), options, saved)
+    roles: Roles = (("from", source), ("to", target), *([("weight", weight)] if weight else []))
+    rest = table.without(source, target, graph, weight)
+
+    whole = np.ones(table.rows, dtype=bool)
+    for column in filter(None, (source, target, graph)):
+        column.mention(whole & ~column.filled, "skipped because this cell is blank")
+        whole &= column.filled
+    if not whole.any():
+        raise InputError(f"{table.file} has no row with both ends. Name them with --edge-from and --edge-to.")
+    if not whole.all():
+        rows = np.flatnonzero(whole)
+        source, target, rest = source.take(rows), target.take(rows), rest.take(rows)
+        graph, weight = graph and graph.take(rows), weight and weight.take(rows)
+    weights = None if weight is None else _weights(weight)
+    return _EdgeRows(source, target, graph, weights, rest, roles, table.rows - rest.rows)
 
 
-def _header_position(rows: list[list[str]], options: DataOptions, is_value: IsValue) -> int | None:
-    """Of the rows above the data that could be the header, the first with a usual name and the most cells."""
-    if options.header == "no":
-        return None
-    width = max(map(_filled, rows))
-    given = (*options.target, *options.use, options.id_column, options.smiles_column, options.edge_from)
-    usual = names.HEADINGS | {names.key(name) for name in given if name and not _NUMBER.fullmatch(name)}
-    scores = {}
-    for position, row in enumerate(rows[:_TITLE_ROWS]):
-        below = [other for other in rows[position + 1 :] if other != row]
-        if 2 * _filled(row) + (not row[0]) > width:
-            named = any(names.key(cell) in usual and cell not in _cells(below, at) for at, cell in enumerate(row[:50]))
-            if named or options.header or _looks_like_header(row, below, is_value):
-                scores[position] = named, _filled(row) + (not row[0])
-            elif _filled(row) == width and len(row) == len(rows[-1]):
-                break
-        if scores and _filled(row) == width and any(map(_NUMBER.fullmatch, row)):
-            break
-    return max(scores, key=scores.__getitem__, default=None)
+def _weights(column: Column) -> np.ndarray:
+    remedy = "To use no weights, give --weight-column none."
+    weights = column.strict_numbers(remedy)
+    column.refuse(weights < 0, f"is negative, and a weight cannot be. {remedy}")
+    column.mention(np.isnan(weights), "without a weight, given the weight 1")
+    return np.nan_to_num(weights, nan=1.0).astype(np.float32)
 
 
-def _looks_like_header(row: list[str], below: list[list[str]], is_value: IsValue) -> bool:
-    numbered = [cell for cell in row if cell.isdigit()]
-    if numbered == [str(number) for number in range(len(numbered))] and len(numbered) >= (4 if row[0] else 2):
-        return True  # The column names that pandas makes up.
-    values = [cell for cell in row[:20] if is_value(cell)]
-    if any(len(value) > 2 for value in values):  # A short one, such as S, may still be a heading.
+def _one_graph(
+    tables: Tables, edges: _EdgeRows, graph: Column | None, options: DataOptions, saved: KeyColumns | None
+) -> Layout:
+    """Number the nodes: first the rows of the node tables, then the ids that only the other files name."""
+    ends = pa.concat_arrays([_within(edges.graph, end).text for end in (edges.source, edges.target)])
+    distinct, codes = strings.factorise(ends)
+    used_ids = distinct if edges.graph is None else edges.source.text.unique()
+    roles = [*edges.keys, *(("graph", column) for column in (graph, edges.graph) if column)]
+
+    nothing = strings.texts([])
+    nodes = Keyed("id", nothing, Table(edges.source.file, (), 0), nothing, np.empty(0, dtype=np.int64))
+    for position, table in enumerate(tables.nodes):
+        own_graph = graph and table.find(graph.name)
+        key = keys.id_column(table.without(own_graph), used_ids, options, saved, first=position == 0)
+        ignored = table.named(*options.ignore) - {key, own_graph}
+        roles += [("id", key), *(("ignored", column) for column in table if column in ignored)]
+        keyed = Keyed.of(_within(edges.graph and own_graph, key), table.without(key, *ignored))
+        nodes = nodes.joined(keyed) if position else keyed
+
+    if sparse := tables.sparse:
+        nodes, listed = _add_nodes(nodes, sparse.ids, sparse.file)
+    nodes, rows = _add_nodes(nodes, distinct, edges.source.file)
+    return Layout(
+        input="graph",
+        keys=tuple(roles),
+        rows=nodes.table,
+        row_ids=nodes.ids,
+        listing=nodes.listing(),
+        nodes=nodes.table,
+        edges=edges.rest,
+        sparse=sparse.on_nodes(listed, len(nodes.ids)) if sparse else None,
+        edge_index=rows[codes].reshape(2, -1),
+        edge_weight=edges.weight,
+        skipped=edges.skipped + int((nodes.rows < 0).sum()),
+        merged=int((nodes.rows >= 0).sum()) - len(nodes.ids),
+    )
+
+
+def _within(graph: Column | None, node: Column) -> Column:
+    """Node ids may start again in each graph, so they are written as `graph / id`."""
+    if graph is None:
+        return node
+    parts = strings.without_point(graph.text), strings.without_point(node.text), pa.scalar(" / ", strings.TEXT)
+    return replace(node, values=pc.binary_join_element_wise(*parts))
+
+
+def _add_nodes(nodes: Keyed, wanted: pa.Array, file: str) -> tuple[Keyed, np.ndarray]:
+    """Return the nodes with those of the `wanted` ids that are new, and the node of each of these ids."""
+    ids.require_overlap(wanted, file, nodes.ids, nodes.table.file)
+    grown, rows = nodes.including(wanted)
+    if len(new := grown.ids[len(nodes.ids) :]) and len(nodes.ids):
+        warn(
+            f"{file} names {count(len(new), 'id')} not in {nodes.table.file}, added with missing cells: "
+            f"{some(map(quote, new[:11].to_pylist()))}. {ids.near_miss(new, nodes.ids)}".strip()
+        )
+    return grown, rows
+
+
+def _targets_describe_graphs(layout: Layout, graph: Column, options: DataOptions) -> bool:
+    """Whether the given targets, or else the columns with a target's usual name, are constant within each graph."""
+    if names.key(options.task or "").startswith("node"):
         return False
-    words = {at: cell for at, cell in enumerate(row) if cell and cell.lower() not in MISSING}
-    words = {at: cell for at, cell in words.items() if not _NUMBER.fullmatch(cell)}
-    for at in words:
-        if (column := _cells(below, at)) and sum(bool(_NUMBER.fullmatch(cell)) for cell in column) > 0.8 * len(column):
-            return True
-    if len(words) < _filled(row) or values:
-        return False
-    shapes = {_shape(cell) for other in below for cell in other}
-    return not any(_shape(cell) in shapes for cell in words.values())
+    targets = layout.nodes.named(*(options.target or names.TARGET))
+    codes = strings.factorise(graph.text)[1]
+    return codes.max() > 0 and all(_per_graph(column, codes, codes.max() + 1) for column in targets)
 
 
-def _shape(cell: str) -> str:
-    return re.sub(r"\d+", "0", cell)
+def _set_of_graphs(layout: Layout, graph: Column, edges: _EdgeRows, table: Table | None) -> Layout:
+    """Cut one graph into the graphs that the node column `graph` names, and sort the nodes by their graph."""
+    graph_ids, graph_of = _membership(layout, graph, edges)
+    if table is None:
+        roles, graphs = layout.keys, Table(graph.file, (), len(graph_ids))
+        listing = Listing(
+            id_name=graph.name, ids=graph_ids.to_numpy(zero_copy_only=False), rows=np.arange(len(graph_ids))
+        )
+    else:
+        key = table.find(graph.name, *names.GRAPH, "id", "name") or table.columns[0]
+        roles = (*layout.keys, ("graph", key))
+        graphs, listing = _graph_rows(table, key, graph_ids, graph.file)
+
+    order = np.argsort(graph_of, kind="stable")
+    position, nodes, graph_of = np.argsort(order), layout.nodes.take(order), graph_of[order]
+    # The target and the split may be repeated on each node of a graph instead of standing in a table of graphs.
+    lifted = {column: copy for column in nodes if (copy := _per_graph(column, graph_of, len(graph_ids)))}
+    offered = graphs.columns + tuple(copy for copy in lifted.values() if graphs.find(copy.name) is None)
+    return replace(
+        layout,
+        input="graphs",
+        keys=roles,
+        rows=replace(graphs, columns=offered),
+        row_ids=graph_ids,
+        listing=listing,
+        nodes=nodes,
+        graphs=graphs,
+        lifted=lifted,
+        sparse=layout.sparse.on_nodes(position, len(order)) if layout.sparse else None,
+        edge_index=position[layout.edge_index],
+        graph_of=graph_of,
+        skipped=layout.skipped + len(listing.reasons),
+    )
 
 
-def _cells(rows: list[list[str]], at: int) -> list[str]:
-    return [row[at] for row in rows if at < len(row) and row[at] and row[at].lower() not in MISSING]
+def _membership(layout: Layout, graph: Column, edges: _EdgeRows) -> tuple[pa.Array, np.ndarray]:
+    """Return the graphs' ids, and each node's graph. A node that only the edges name joins its edge's graph."""
+    graph_ids, codes = strings.factorise(strings.without_point(graph.text))
+    graph_of, ends = codes.astype(np.int64), layout.edge_index
+    for own, other in (ends, ends[::-1]):
+        of_edge = graph_of[other] if edges.graph is None else ids.match(edges.graph.text, graph_ids)
+        new = (graph_of[own] < 0) & (of_edge >= 0)
+        graph_of[own[new]] = of_edge[new]
+    if (graph_of < 0).any():
+        node = layout.row_ids[int(graph_of.argmin())].as_py()
+        raise InputError(f"The node {quote(node)} is in none of the graphs of {graph.file}. Add it there.")
+    across = graph_of[ends[0]] != graph_of[ends[1]]
+    edges.source.refuse(across, "is joined to a node of another graph. See --graph-column.")
+    return graph_ids, graph_of
 
 
-def _filled(row: list[str]) -> int:
-    return len(row) - row.count("")
+def _graph_rows(table: Table, key: Column, graph_ids: pa.Array, node_file: str) -> tuple[Table, Listing]:
+    """Return the table of graphs with one row for each of `graph_ids`, and the way back to the user's rows."""
+    keyed = Keyed.of(key, table.without(key))
+    ids.require_overlap(graph_ids, node_file, keyed.ids, table.file)
+    grown, rows = keyed.including(graph_ids)
+    if new := grown.ids[len(keyed.ids) :].to_pylist():
+        warn(f"{node_file} has graphs that are not in {table.file}, and so have no label: {some(map(quote, new))}.")
+    graph_of_row = np.full(len(grown.ids) + 1, -1)
+    graph_of_row[rows] = np.arange(len(rows))
+    listing = grown.listing()
+    empty = (listing.rows >= 0) & (graph_of_row[listing.rows] < 0)
+    key.mention(empty[: len(key)], "skipped because the graph has no nodes")
+    reasons = listing.reasons | dict.fromkeys(np.flatnonzero(empty).tolist(), "no nodes")
+    return grown.table.take(rows), replace(listing, rows=graph_of_row[listing.rows], reasons=reasons)
 
 
-def _lone_titles(rows: list[list[str]]) -> int:
-    return len(list(takewhile(lambda row: len(row) == 1 < len(rows[-1]) and " " in row[0], rows)))
-
-
-def _without_repeated_header(grid: Grid, header: list[str], file: str, unit: str) -> Grid:
-    """Files that were joined end to end repeat it."""
-    repeats = np.arange(len(grid))
-    for at, heading in [(at, heading) for at, heading in enumerate(header) if heading][:5]:
-        repeats = repeats[cells.mask(pc.equal(grid[repeats].column(at), heading))]
-    _left_out(file, unit, grid, repeats, "repeating the header")
-    return grid[np.delete(np.arange(len(grid)), repeats)] if len(repeats) else grid
-
-
-def _is_total(grid: Grid) -> bool:
-    """The last row starts with Total, holds nothing else but numbers, and is the only one to start so."""
-    first, *rest = grid.row(-1)
-    if not (len(grid) > 2 and _TOTAL.fullmatch(first) and all(map(_NUMBER.fullmatch, filter(None, rest)))):
-        return False
-    return pc.equal(grid.cells, first).true_count == 1
-
-
-def _check_widths(grid: Grid, width: int, header: list[str] | None, file: str) -> None:
-    long = np.flatnonzero(grid.widths > width)
-    if len(long):
-        seen = np.append(0, np.cumsum(cells.mask(grid.cells.is_valid())))
-        for row in long[seen[grid.starts[long] + grid.widths[long]] > seen[grid.starts[long] + width]][:1]:
-            raise InputError(
-                f"{file}, line {grid.lines[row]} has {grid.widths[row]} cells where the table has {width}: "
-                f"{some(map(quote, grid.row(row)))}. Put cells that hold the delimiter in quotation marks, "
-                "or give the right --delimiter."
-            )
-    named = max((at + 1 for at, heading in enumerate(header) if heading), default=0) if header else width
-    if len(short := grid.lines[grid.widths < named]):
-        warn(f"{file}: {count(len(short), 'row')} with too few cells, the rest read as blank: line {some(short)}.")
-
-
-def _left_out(file: str, unit: str, grid: Grid, rows: np.ndarray, what: str) -> None:
-    if len(rows):
-        first = quote(" ".join(filter(None, grid.row(rows[0]))))
-        warn(f"{file}: left out {count(len(rows), 'row')} {what}: {unit} {some(grid.lines[rows])} ({first}).")
+def _per_graph(column: Column, graph_of: np.ndarray, graphs: int) -> Column | None:
+    """The column with one row for each graph, if its filled cells agree within every graph."""
+    codes = np.where(column.filled, graph_of, -1)
+    first = ids.first_rows(codes, graphs)
+    return None if ids.disagreements(column, codes, first).any() else column.take(first)

@@ -1,28 +1,29 @@
 """Warn of a feature that gives the target away."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from unsmooth.data.tables.column import Column
-from unsmooth.data.tables.encoders import Encoder
+from unsmooth.data.tables.columns import Column, Table
 from unsmooth.data.tables.messages import quote
-from unsmooth.data.tables.table import Table
 from unsmooth.errors import warn
-from unsmooth.tasks.task import Task
+from unsmooth.features.encoders import Encoder
+from unsmooth.tasks.targets import Target
 
 _FEWEST_ROWS, _MOST_ROWS = 10, 20_000
 
 
-def check(table: Table, encoders: list[Encoder], task: Task, y: np.ndarray) -> None:
+def check(table: Table, encoders: Iterable[Encoder], target: Target, y: np.ndarray) -> None:
     step = 1 + len(y) // _MOST_ROWS if (~np.isnan(y)).any(axis=1).sum() > _MOST_ROWS else 1
     for encoder in encoders:
-        column = table.get(encoder["column"], "--use")
-        values = _values(column, encoder["kind"])[::step]
-        for target, labels in zip(task.target.names, y[::step].T, strict=True):
+        column = table.get(encoder.column, "--use")
+        values = _values(column, encoder.kind)[::step]
+        for name, labels in zip(target.names, y[::step].T, strict=True):
             both = ~np.isnan(values) & ~np.isnan(labels)
-            copies = _tracks if task.target.kind == "regression" and encoder["kind"] != "category" else _determines
+            copies = _tracks if target.kind == "regression" and encoder.kind != "category" else _determines
             if both.sum() >= _FEWEST_ROWS and copies(values[both], labels[both]):
                 warn(
-                    f"{column.file}: the feature {quote(column.name)} all but copies the target {quote(target)}. "
+                    f"{column.file}: the feature {quote(column.name)} all but copies the target {quote(name)}. "
                     "If it will not be known for new rows, the scores will flatter: leave it out with --ignore."
                 )
 
@@ -35,13 +36,13 @@ def _values(column: Column, kind: str) -> np.ndarray:
 
 
 def _tracks(values: np.ndarray, labels: np.ndarray) -> bool:
-    """Nearly the same order, so that a copy in other units or on a log scale counts too."""
+    """Whether both have nearly the same order, so that a copy in other units or on a log scale counts too."""
     ranks = [np.unique(array, return_inverse=True)[1] for array in (values, labels)]
     return all(rank.any() for rank in ranks) and abs(np.corrcoef(ranks).min()) > 0.995
 
 
 def _determines(values: np.ndarray, labels: np.ndarray) -> bool:
-    """Each value's commonest label makes at most 2 % of the mistakes that the commonest label overall does."""
+    """Whether guessing the commonest label for each value makes at most 2 % of a constant guess's mistakes."""
     value_codes, label_codes = (np.unique(array, return_inverse=True)[1] for array in (values, labels))
     shape = value_codes.max() + 1, label_codes.max() + 1
     if shape[0] > min(len(values) / 3, 3 * shape[1], 1000) or shape[1] > 1000:

@@ -1,26 +1,15 @@
-"""Limits on size, checked before the memory is taken."""
-
-import psutil
+"""Limits on the size of tables. They are checked before the memory is taken."""
 
 from unsmooth.errors import InputError
+from unsmooth.memory import HARMLESS_BYTES, check_memory
 
 MAX_LINE_BYTES = 8 * 2**20
 MAX_COLUMNS = 50_000
-MAX_CLASSES = 1000
-MAX_CATEGORIES = 100
 MAX_EXPANSION = 200
-_HARMLESS_BYTES = 32 * 2**20
-
-
-def check_memory(needed: int, what: str, remedy: str = "Use a part of it, or a machine with more memory.") -> None:
-    if needed > _HARMLESS_BYTES and needed > (free := psutil.virtual_memory().available):
-        raise InputError(
-            f"{what} needs about {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free. {remedy}"
-        )
 
 
 def check_expansion(file: str, packed: int, unpacked: int) -> None:
-    if unpacked > max(_HARMLESS_BYTES, MAX_EXPANSION * packed):
+    if unpacked > max(HARMLESS_BYTES, MAX_EXPANSION * packed):
         raise InputError(
             f"{file} unpacks to more than {MAX_EXPANSION} times its size, as a decompression bomb does. "
             "If you trust it, save it as plain CSV."

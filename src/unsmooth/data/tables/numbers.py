@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unsmooth.data.tables import cells
+from unsmooth.data.tables import strings
 
 _SPREADSHEET_ERRORS = ("#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 MISSING = ("na", "n/a", "n.a.", "nan", "null", "<na>", "nat", "\\n", "?", "missing", *_SPREADSHEET_ERRORS)
@@ -27,7 +27,7 @@ _GRAMMARS = {".": _grammar(r"\.", ","), ",": _grammar(",", r"\.")}
 
 
 @dataclass(frozen=True, eq=False)
-class Numbers:
+class ParsedNumbers:
     """A column read as numbers. The masks have one entry for each cell.
 
     Attributes:
@@ -45,32 +45,34 @@ class Numbers:
     infinite: np.ndarray
 
 
-def parse(values: pa.Array, decimal: str | None, forced: bool) -> Numbers:
+def parse(values: pa.Array, decimal: str | None, forced: bool) -> ParsedNumbers:
     """`decimal` is the table's mark, if it shows one. Unless it is `forced`, a column's own evidence comes first."""
     none = np.zeros(len(values), dtype=bool)
-    if values.type != cells.TEXT:
+    if values.type != strings.TEXT:
         return _finite(_floats(values), none, none, none)
     if decimal != ",":
         with suppress(pa.ArrowInvalid):
             _floats(values[:100])  # Arrow is slow to fail on a long column of words.
             return _finite(_floats(values), none, none, none)
 
-    distinct, codes = cells.factorise(values)
+    distinct, codes = strings.factorise(values)
     distinct = pc.utf8_normalize(distinct, "NFKC")
-    distinct = cells.blank(distinct, cells.among(distinct, _NO_NUMBER))
-    filled = cells.mask(distinct.is_valid())
-    no, yes = (cells.mask(cells.among(distinct, words)) for words in (_NO, _YES))
+    distinct = strings.blank(distinct, strings.among(distinct, _NO_NUMBER))
+    filled = strings.mask(distinct.is_valid())
+    no, yes = (strings.mask(strings.among(distinct, words)) for words in (_NO, _YES))
     if (no | yes)[filled].all():
         return _finite(np.append(np.where(filled, yes, np.nan), np.nan)[codes], none, none, none)
 
-    bounds = cells.mask(pc.match_substring_regex(distinct, _BOUND))
+    bounds = strings.mask(pc.match_substring_regex(distinct, _BOUND))
     bare = pc.replace_substring_regex(pc.replace_substring(distinct, "−", "-"), rf"{_BOUND}|[$€£¥] ?| ?[$€£¥%]$", "")
     bare = pc.replace_substring_regex(bare, r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2")  # Negative, in accounts.
     mark = decimal if forced else decimal_mark(bare) or decimal
-    valid = cells.matches(bare, _GRAMMARS[mark or "."])
-    ambiguous = valid & cells.mask(pc.match_substring(bare, ",")) & (mark is None)
-    digits = pc.replace_substring_regex(cells.blank(bare, pa.array(~valid)), r"[. '’]" if mark == "," else "[, '’]", "")
-    infinite = cells.matches(bare, _INFINITE)
+    valid = strings.matches(bare, _GRAMMARS[mark or "."])
+    ambiguous = valid & strings.mask(pc.match_substring(bare, ",")) & (mark is None)
+    digits = pc.replace_substring_regex(
+        strings.blank(bare, pa.array(~valid)), r"[. '’]" if mark == "," else "[, '’]", ""
+    )
+    infinite = strings.matches(bare, _INFINITE)
     numbers = np.where(infinite, np.inf, _floats(pc.replace_substring(digits, ",", ".")))
     flags = (np.append(flag, False)[codes] for flag in (filled & ~valid & ~infinite, bounds & valid, ambiguous))
     return _finite(np.append(numbers, np.nan)[codes], *flags)
@@ -78,7 +80,7 @@ def parse(values: pa.Array, decimal: str | None, forced: bool) -> Numbers:
 
 def decimal_mark(values: pa.Array) -> str | None:
     """The mark that most of the values which can be read in one way only call for."""
-    point, comma = (cells.matches(values, grammar) for grammar in _GRAMMARS.values())
+    point, comma = (strings.matches(values, grammar) for grammar in _GRAMMARS.values())
     lead = int((point & ~comma).sum()) - int((comma & ~point).sum())
     return None if lead == 0 else "." if lead > 0 else ","
 
@@ -87,6 +89,6 @@ def _floats(values: pa.Array) -> np.ndarray:
     return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
-def _finite(values: np.ndarray, other: np.ndarray, bounds: np.ndarray, ambiguous: np.ndarray) -> Numbers:
+def _finite(values: np.ndarray, other: np.ndarray, bounds: np.ndarray, ambiguous: np.ndarray) -> ParsedNumbers:
     infinite = np.abs(values) > _LARGEST
-    return Numbers(np.where(infinite, np.nan, values), other, bounds, ambiguous, infinite)
+    return ParsedNumbers(np.where(infinite, np.nan, values), other, bounds, ambiguous, infinite)

@@ -1,15 +1,19 @@
-"""Work out which file, sheet or object holds the nodes, the edges, the features and the graphs."""
+"""The first step of reading: find and open the tables of nodes, edges, features, graphs or molecules."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import pyarrow.compute as pc
+
 from unsmooth.data.options import DataOptions
-from unsmooth.data.tables import names, networks, typed, workbook
-from unsmooth.data.tables.content import read_bytes, suffix
+from unsmooth.data.schema import TableSchema
+from unsmooth.data.tables import frames, names, sparse_features
+from unsmooth.data.tables.columns import Table
+from unsmooth.data.tables.files import Sheet, TableSource, open_table, parse_graphml, read_bytes, sheet_names, suffix
 from unsmooth.data.tables.messages import some
-from unsmooth.data.tables.opening import Sheet
+from unsmooth.data.tables.sparse_features import SparseFeatures
 from unsmooth.errors import InputError, warn
 
 _WORDS = {
@@ -25,22 +29,74 @@ _TABLES = (
 _NOT_DATA = {"readme", "license", "licence", "notes", "requirements", "predictions", "embeddings"}
 
 
-@dataclass
-class Sources:
-    """Each entry is a Path, a Sheet or a Table. Node tables are joined by id. `lone` has no known role yet."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Tables:
+    """The opened tables of one source. It has either `molecules` alone, or `edges` and any of the others.
+
+    Attributes:
+        nodes: Tables about the nodes, which are joined by id.
+        undirected: Whether the source declares that its edges have no direction.
+    """
 
     name: str
-    nodes: list[Any] = field(default_factory=list)
-    edges: Any = None
-    features: Any = None
-    graphs: Any = None
-    lone: Any = None
+    molecules: Table | None = None
+    nodes: tuple[Table, ...] = ()
+    edges: Table | None = None
+    graphs: Table | None = None
+    sparse: SparseFeatures | None = None
+    undirected: bool = False
+
+    @property
+    def all(self) -> list[Table]:
+        return [table for table in (self.molecules, *self.nodes, self.edges, self.graphs) if table is not None]
 
 
-def locate(source: Any, options: DataOptions) -> Sources:
+@dataclass(frozen=True)
+class _Sources:
+    """Where each table is. `single` is a table that came alone, so its role is not known yet."""
+
+    name: str
+    nodes: tuple[TableSource, ...] = ()
+    edges: TableSource | None = None
+    features: TableSource | None = None
+    graphs: TableSource | None = None
+    single: TableSource | None = None
+    undirected: bool = False
+
+
+def open_tables(source: Any, options: DataOptions, saved: TableSchema | None) -> Tables:
+    """A single table holds molecules, unless the saved model was trained on a graph without node columns."""
+    found = _locate(source, options)
+    if found.single is not None and (saved is None or saved.input == "molecules"):
+        from unsmooth.features.molecules import is_smiles  # Only molecules need RDKit.
+
+        return Tables(name=found.name, molecules=open_table(found.single, options, is_smiles))
+    if saved is not None and saved.input == "molecules":
+        raise InputError("This model is for molecules. Give one table with a column of SMILES, or an SDF file.")
+    if saved is not None and found.single is not None and (saved.node_features or saved.input == "graphs"):
+        raise InputError("This model needs a node table and an edge table. Give their folder, or --nodes and --edges.")
+
+    graphs = None if found.graphs is None else open_table(found.graphs, options)
+    nodes, sparse = [open_table(table, options) for table in found.nodes], None
+    if isinstance(found.features, Path) and suffix(found.features) == ".json":
+        sparse = sparse_features.from_json(found.features, options)
+    elif found.features is not None:
+        features = open_table(found.features, options)
+        if (sparse := sparse_features.from_table(features)) is None:
+            nodes.append(features)
+    ids = [column.text for table in nodes[:1] for column in (table.columns[0], table.find(*names.ID)) if column]
+    edge_source = found.edges or found.single
+    assert edge_source is not None
+    edges = open_table(edge_source, options, lambda cell: any(pc.equal(known, cell).true_count for known in ids))
+    return Tables(
+        name=found.name, nodes=tuple(nodes), edges=edges, graphs=graphs, sparse=sparse, undirected=found.undirected
+    )
+
+
+def _locate(source: Any, options: DataOptions) -> _Sources:
     folder = None
     if source is None:
-        found = Sources(Path(options.nodes or options.edges or "data").absolute().parent.name or "data")
+        found = _Sources(Path(options.nodes or options.edges or "data").absolute().parent.name or "data")
     elif isinstance(source, str | os.PathLike):
         folder = Path(os.path.expanduser(source))  # noqa: PTH111 - Path.expanduser raises for ~unknown.
         found = _at_path(folder, options)
@@ -48,36 +104,40 @@ def locate(source: Any, options: DataOptions) -> Sources:
         found = _in_memory(source, options)
     for role in ("nodes", "edges", "features", "graphs"):
         if (given := getattr(options, role)) is not None:
-            path = _named_file(given, role, folder)
-            setattr(found, role, [path] if role == "nodes" else path)
-    if found.lone is not None and found.edges is not None:
-        found.nodes, found.lone = found.nodes or [found.lone], None
-    elif found.lone is not None and found.nodes:
-        found.edges, found.lone = found.lone, None
-    if found.edges is None and found.lone is None:
+            path: Any = _named_file(given, role, folder)
+            found = replace(found, **{role: (path,) if role == "nodes" else path})  # type: ignore[arg-type]
+    if found.single is not None and found.edges is not None:
+        return replace(found, nodes=found.nodes or (found.single,), single=None)
+    if found.single is not None and found.nodes:
+        return replace(found, edges=found.single, single=None)
+    if found.edges is None and found.single is None:
         if len(found.nodes) != 1:
             raise InputError("There is no edge table. Give a folder or a file, or name one with --edges.")
-        found.lone = found.nodes.pop()
+        return replace(found, nodes=(), single=found.nodes[0])
     return found
 
 
-def _in_memory(source: Any, options: DataOptions) -> Sources:
+def _in_memory(source: Any, options: DataOptions) -> _Sources:
     if hasattr(source, "iloc") and hasattr(source, "columns"):
-        return Sources("table", lone=typed.from_frame(source, "the DataFrame", options))
+        return _Sources("table", single=frames.from_frame(source, "the DataFrame", options))
     if hasattr(source, "number_of_edges"):
-        nodes, edges = networks.from_networkx(source, "the graph", options)
-        return Sources(str(source.name or "graph"), [nodes], edges)
+        return _of_networkx(str(source.name or "graph"), source, "the graph", options)
     if isinstance(source, tuple | list) and len(source) in (2, 3) and all(hasattr(part, "iloc") for part in source):
         titles = ("the node table", "the edge table", "the graph table")
-        nodes, edges, *graphs = (typed.from_frame(part, titles[at], options) for at, part in enumerate(source))
-        return Sources("graph", [nodes], edges, graphs=next(iter(graphs), None))
+        nodes, edges, *graphs = (frames.from_frame(part, titles[at], options) for at, part in enumerate(source))
+        return _Sources("graph", (nodes,), edges, graphs=next(iter(graphs), None))
     raise InputError(
         f"Cannot read a {type(source).__name__}. Give a path, a networkx graph, a DataFrame of molecules, "
         "or a (nodes, edges) pair of DataFrames."
     )
 
 
-def _at_path(path: Path, options: DataOptions) -> Sources:
+def _of_networkx(name: str, graph: Any, file: str, options: DataOptions) -> _Sources:
+    nodes, edges = frames.from_networkx(graph, file, options)
+    return _Sources(name, (nodes,), edges, undirected=not graph.is_directed() and options.edges is None)
+
+
+def _at_path(path: Path, options: DataOptions) -> _Sources:
     if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long.
         name, files = path.resolve().name, _data_files(path) or _data_files(path / "raw")
         if len(files) != 1 or options.nodes or options.edges:
@@ -86,13 +146,12 @@ def _at_path(path: Path, options: DataOptions) -> Sources:
     else:
         name = Path(path.name.removesuffix(".gz")).stem
     if suffix(path) in (".graphml", ".xml"):
-        nodes, edges = networks.from_networkx(networks.parse_graphml(read_bytes(path), path.name), path.name, options)
-        return Sources(name, [nodes], edges)
+        return _of_networkx(name, parse_graphml(read_bytes(path), path.name), path.name, options)
     if suffix(path) in (".xlsx", ".xlsm") and options.sheet is None:
-        sheets = workbook.sheet_names(read_bytes(path), path.name)
+        sheets = sheet_names(read_bytes(path), path.name)
         if len(sheets) > 1 and "edges" in map(_role, sheets):
             return _assign(name, path.name, {sheet: Sheet(path, sheet) for sheet in sheets}, options)
-    return Sources(name, lone=path)
+    return _Sources(name, single=path)
 
 
 def _data_files(folder: Path) -> list[Path]:
@@ -115,8 +174,8 @@ def _role(name: str) -> str | None:
     return next((role for role, usual in _WORDS.items() if set(usual.split()) & set(words)), None)
 
 
-def _assign(name: str, place: str, entries: dict[str, Any], options: DataOptions) -> Sources:
-    """Give out the roles by name. One entry whose name says nothing takes the one role that is still open."""
+def _assign(name: str, place: str, entries: dict[str, Any], options: DataOptions) -> _Sources:
+    """Give each file or sheet the role that its name suggests. If one entry and one role are left, they are paired."""
     given = {role: Path(value).name for role in _WORDS if (value := getattr(options, role, None))}
     by_role: dict[str | None, list[str]] = {role: [] for role in (*_WORDS, None)}
     for entry in entries:
@@ -137,7 +196,7 @@ def _assign(name: str, place: str, entries: dict[str, Any], options: DataOptions
     if unused := by_role[None] + (by_role["labels"] if "nodes" in given else []):
         warn(f"Not read from {place}: {some(unused)}. Name a table with --nodes, --edges, --features or --graphs.")
     single = {role: entries[by_role[role][0]] for role in ("edges", "features", "graphs") if by_role[role]}
-    return Sources(name, [entries[entry] for entry in nodes], **single)
+    return _Sources(name, tuple(entries[entry] for entry in nodes), **single)
 
 
 def _named_file(given: str, role: str, folder: Path | None) -> Path:

@@ -1,16 +1,16 @@
 """The user's own split: a column of train, valid and test, or three columns of flags."""
 
 import zlib
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from unsmooth.data.dataset import Split
-from unsmooth.data.tables import cells, names
-from unsmooth.data.tables.column import Column, fold
+from unsmooth.data.options import DataOptions
+from unsmooth.data.tables import names, strings
+from unsmooth.data.tables.columns import Column, Table, fold
 from unsmooth.data.tables.messages import count
-from unsmooth.data.tables.reading import Reading
-from unsmooth.data.tables.table import Table
 from unsmooth.errors import InputError, warn
 
 _WORDS = (
@@ -22,43 +22,50 @@ _PART = {word: part for part, words in enumerate(_WORDS) for word in words}
 _NO_PART = ("none", "unlabelled", "unlabeled", "unused", "predict", "-")
 
 
-def find(table: Table, reading: Reading) -> tuple[np.ndarray | None, Table]:
-    """Each row's part (0, 1, 2, or -1 for none), and the table without the columns that say so."""
-    if reading.saved is not None:
-        return None, table
-    options = reading.options
-    free = table.without(*reading.named(table, (*options.target, *options.use, *options.ignore, *options.categorical)))
+@dataclass(frozen=True, eq=False)
+class GivenSplit:
+    """The split that a table states.
+
+    Attributes:
+        parts: Each row's part: 0 for training, 1 for validation, 2 for test or -1 for none. None if there is no split.
+        used: The columns that state it.
+        unused: Further columns that look like a split, and so must not become features.
+    """
+
+    parts: np.ndarray | None = None
+    used: tuple[Column, ...] = ()
+    unused: tuple[Column, ...] = ()
+
+
+def find_split(table: Table, options: DataOptions) -> GivenSplit:
+    free = table.without(*table.named(*options.target, *options.use, *options.ignore, *options.categorical))
     found = [column for column in free if _names_parts(column)]
-    named = [column for column in found if names.key(column.name) in names.SPLIT]
-    if options.split_column is None and len(named or found) > 1:
+    preferred = [column for column in found if names.key(column.name) in names.SPLIT] or found
+    if options.split_column is None and len(preferred) > 1:
         raise InputError(f"{table.file} has several columns of train and test. Choose one with --split-column.")
-    column = table.choose(options.split_column, "--split-column", *(column.name for column in named or found))
+    column = table.choose(options.split_column, "--split-column", *(column.name for column in preferred))
     flags = [free.find(*(word + suffix for word in words for suffix in ("mask", "flag"))) for words in _WORDS]
-    for other in (*found, *filter(None, flags)):
-        reading.note(other, "unused")
-    rest = table.without(column, *found, *flags)
+    others = tuple(other for other in (*found, *flags) if other is not None and other is not column)
     if column is not None:
-        reading.note(column, "split")
-        return _parts(column), rest
+        return GivenSplit(_parts(column), (column,), others)
     if flags[0] is None or options.split_column is not None:
-        return None, rest
+        return GivenSplit(unused=others)
     parts = np.full(table.rows, -1)
     for part, flag in enumerate(flags):
         if flag is not None:
-            reading.note(flag, "split")
             marked = flag.strict_numbers("") == 1
             flag.refuse(marked & (parts >= 0), "puts a row in a second part of the split. See --split-column none.")
             parts[marked] = part
-    return parts, rest
+    return GivenSplit(parts, tuple(filter(None, flags)))
 
 
 def _names_parts(column: Column) -> bool:
-    """Under a usual name one train is enough, so that a misspelt part is refused and not made a feature."""
-    if column.values.type != cells.TEXT or not column.numbers.other.any():
+    """A column with a usual name needs only one `train`, so that a misspelt part is refused and not made a feature."""
+    if column.values.type != strings.TEXT or not column.numbers.other.any():
         return False
-    if not cells.among(column.text, _WORDS[0]).true_count:
+    if not strings.among(column.text, _WORDS[0]).true_count:
         return False
-    parts = cells.among(column.text, (*_PART, *_NO_PART)).true_count
+    parts = strings.among(column.text, (*_PART, *_NO_PART)).true_count
     return names.key(column.name) in names.SPLIT or parts == column.filled.sum()
 
 
@@ -69,7 +76,7 @@ def _parts(column: Column) -> np.ndarray:
     return parts
 
 
-def splits(parts: np.ndarray | None, y: np.ndarray, keys: Sequence[str]) -> tuple[Split, ...]:
+def public_splits(parts: np.ndarray | None, y: np.ndarray, keys: pa.Array) -> tuple[Split, ...]:
     """`keys` identify the rows whatever their order. Rows with one key end in one part."""
     if parts is None:
         return ()
@@ -80,7 +87,7 @@ def splits(parts: np.ndarray | None, y: np.ndarray, keys: Sequence[str]) -> tupl
     if not (parts == 0).any():
         raise InputError("The split column has no labelled row for training. Correct it, or give --split-column none.")
 
-    distinct, groups = cells.factorise(cells.texts(list(keys)))
+    distinct, groups = strings.factorise(keys)
     earliest = np.full(len(distinct), 3)
     np.minimum.at(earliest, groups[parts >= 0], parts[parts >= 0])
     if moved := int(((parts >= 0) & (parts != earliest[groups])).sum()):
@@ -96,7 +103,7 @@ def splits(parts: np.ndarray | None, y: np.ndarray, keys: Sequence[str]) -> tupl
 
 
 def _every_sixth(candidates: np.ndarray, keys: list[str], groups: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """In order of the first target, which stratifies the choice, and then of a hash."""
+    """Choose every sixth candidate. They are sorted by the first target, to stratify the choice, and then by a hash."""
     target = np.full(len(keys), np.inf)
     np.fmin.at(target, groups, y[:, 0])
     hashes = [zlib.crc32(keys[candidate].encode()) for candidate in candidates]

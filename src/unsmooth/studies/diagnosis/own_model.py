@@ -13,7 +13,7 @@ from torch.nn import functional
 from torch_geometric.data import Data
 
 from unsmooth.data.dataset import Dataset
-from unsmooth.data.pyg import to_pyg
+from unsmooth.data.pyg_objects import to_pyg
 from unsmooth.errors import InputError
 from unsmooth.graph import Graph
 from unsmooth.measures.module_probe import probe_module

@@ -11,6 +11,7 @@ import torch
 from safetensors import SafetensorError
 
 from unsmooth import __version__
+from unsmooth.data.schema import encoding_to_json
 from unsmooth.errors import warn
 from unsmooth.findings import SearchEntry, SearchProgress, decode, encode, search_entry
 from unsmooth.folder import Folder
@@ -41,7 +42,8 @@ class SearchHistory:
     def __init__(self, problem: Problem, data_name: str, folder: Folder | None) -> None:
         self.problem, self._data_name, self._folder = problem, data_name, folder
         self._blender = Blender(problem.task.target, problem.data.y[problem.split.val])
-        decisive = __version__, problem.data.digest, problem.data.encoding, problem.origin, problem.task.metric
+        encoding = encoding_to_json(problem.data.encoding)
+        decisive = __version__, problem.data.digest, encoding, problem.origin, problem.task.metric
         self._key = hashlib.sha256(repr(decisive).encode()).hexdigest()[:24]  # A search resumes only under this key.
         self.finished, self.models, self.earlier_seconds = list[Finished](), dict[str, PackedModel](), 0.0
         if folder:

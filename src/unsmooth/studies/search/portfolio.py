@@ -8,7 +8,7 @@ import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
 from unsmooth.data.dataset import Dataset
-from unsmooth.data.summary import homophily
+from unsmooth.data.inspection import homophily
 from unsmooth.errors import InputError
 from unsmooth.models.learner import Learner
 from unsmooth.models.registry import resolve

@@ -1,0 +1,84 @@
+"""How the training data became features. A model saves this, so that new data gets the same features."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from unsmooth.errors import InputError
+from unsmooth.features.encoders import Encoder, SparseEncoder
+from unsmooth.tasks.task import Task
+
+InputKind = Literal["molecules", "graph", "graphs"]
+Vocabulary = dict[str, list[int]]
+
+
+class KeyColumns(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The names of the columns that defined the graphs in training."""
+
+    source: str | None = msgspec.field(default=None, name="from")
+    target: str | None = msgspec.field(default=None, name="to")
+    weight: str | None = None
+    graph: str | None = None
+    id: str | None = None
+    smiles: str | None = None
+
+
+class TableSchema(msgspec.Struct, frozen=True, kw_only=True, tag_field="reader", tag="tables"):
+    """The role of each column of a user's tables.
+
+    Attributes:
+        input: Whether the tables hold molecules, one graph, or a set of graphs.
+        exact_labels: Whether class names are compared as they are spelled, with their letter case.
+        na: The option `--na`, which keeps its meaning for new data. So does `bounds`.
+        node_features: One encoder for each feature column, in the order of the features.
+        listing: The encoder of the sparse features, if there are any.
+        structural: Whether the nodes have no features but those made from the structure of the graph.
+    """
+
+    version: Literal[1] = 1
+    input: InputKind
+    columns: KeyColumns
+    task: Task
+    exact_labels: bool
+    na: tuple[str, ...]
+    bounds: Literal["value", "unknown"] | None
+    node_features: tuple[Encoder, ...] = ()
+    edge_features: tuple[Encoder, ...] = ()
+    graph_features: tuple[Encoder, ...] = ()
+    listing: SparseEncoder | None = None
+    structural: bool = False
+
+
+class ArraySchema(msgspec.Struct, frozen=True, kw_only=True, tag_field="reader", tag="arrays"):
+    """The shape of features that came as a matrix without column names, as in an npz file or a PyG object.
+
+    Attributes:
+        features: The number of node features.
+        vocabulary: The values behind the one-hot columns of the TU format.
+    """
+
+    features: int = 0
+    edge_features: int = 0
+    weighted: bool = False
+    structural: bool = False
+    vocabulary: Vocabulary = {}
+
+
+Encoding = TableSchema | ArraySchema
+
+
+def encoding_to_json(encoding: Encoding) -> dict[str, Any]:
+    fields = msgspec.structs.asdict(encoding)
+    if isinstance(encoding, TableSchema):
+        fields["task"] = encoding.task.to_json()
+    return msgspec.json.decode(msgspec.json.encode({"reader": encoding.__struct_config__.tag} | fields))
+
+
+def encoding_from_json(saved: dict[str, Any]) -> Encoding:
+    try:
+        task = {"task": Task.of(**saved["task"])} if "task" in saved else {}
+        return msgspec.convert(saved | task, Encoding)
+    except (msgspec.ValidationError, KeyError, TypeError) as error:
+        raise InputError(
+            f"This model's description of its input is from another version of unsmooth ({error}). Upgrade unsmooth."
+        ) from error

@@ -1,0 +1,217 @@
+"""Read a user's tables in one direction: source, tables, layout, schema, `Dataset`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from unsmooth.data.dataset import ColumnRole, Dataset, SourceFacts, SparseFacts
+from unsmooth.data.edges import Edges
+from unsmooth.data.options import DataOptions
+from unsmooth.data.schema import KeyColumns, TableSchema
+from unsmooth.data.tables import leaks, names, strings
+from unsmooth.data.tables.columns import Column, Table
+from unsmooth.data.tables.kinds import EXCLUDED, fit_encoders, kind_of
+from unsmooth.data.tables.layout import Layout, arrange
+from unsmooth.data.tables.messages import count, quote, some
+from unsmooth.data.tables.sources import Tables, open_tables
+from unsmooth.data.tables.sparse_features import SparseFeatures
+from unsmooth.data.tables.split_column import GivenSplit, find_split, public_splits
+from unsmooth.data.tables.target_columns import choose_targets, infer_task, read_labels
+from unsmooth.errors import InputError, unknown, warn
+from unsmooth.features.blocks import Block, stack, stack_dense
+from unsmooth.features.encoders import Encoder, SparseEncoder
+from unsmooth.features.structure import role_features, structural_features
+from unsmooth.tasks.levels import GRAPH, NODE
+
+
+def read(source: Any, options: DataOptions, saved: TableSchema | None = None) -> Dataset:
+    """Read a file or folder, a networkx graph, a DataFrame of molecules, or (nodes, edges[, graphs]) DataFrames.
+
+    `source` may be None if the options name the files. With the `saved` schema of a model, the task and the features
+    are that model's, and labels are optional.
+    """
+    if saved is not None:
+        na = tuple(dict.fromkeys((*saved.na, *options.na)))
+        options = replace(options, na=na, bounds=options.bounds or saved.bounds)
+    tables = open_tables(source, options, saved)
+    layout = arrange(tables, options, saved)
+    if saved is not None:
+        data = build_dataset(tables, layout, saved, GivenSplit(), options)
+        for name, labels in zip(saved.task.target.names, data.y.T, strict=True):
+            if (column := layout.rows.find(name)) is not None:
+                column.mention(column.filled & np.isnan(labels), "read as unlabelled")
+        return data
+
+    _require_named_columns(tables, options)
+    split = find_split(layout.rows, options)
+    layout = layout.without(*split.used, *split.unused)
+    schema = infer_schema(layout, options)
+    data = build_dataset(tables, layout, schema, split, options)
+    leaks.check(layout.graphs, schema.graph_features, schema.task.target, data.y)
+    node_labels = data.y if layout.graph_of is None else data.y[layout.graph_of]
+    leaks.check(layout.nodes, schema.node_features, schema.task.target, node_labels)
+    return data
+
+
+def _require_named_columns(tables: Tables, options: DataOptions) -> None:
+    for option in ("use", "ignore", "categorical"):
+        for name in getattr(options, option):
+            if not any(table.find(name) for table in tables.all):
+                known = (column.name for table in tables.all for column in table)
+                raise InputError(f"--{option}: {unknown('column', name, known)}")
+
+
+def infer_schema(layout: Layout, options: DataOptions) -> TableSchema:
+    """Choose the targets and the features of training data, and fit their encoders."""
+    level = NODE if layout.graph_of is None else GRAPH
+    targets = choose_targets(layout.rows, options, allow_flags=level.many_graphs)
+    exact_labels = bool(layout.rows.named(*options.categorical) & set(targets))
+    task = infer_task(layout.rows, targets, level, options, exact_labels)
+
+    rest, sparse = layout.without(*targets), layout.sparse
+    node_features = fit_encoders(rest.nodes, options)
+    if sparse is not None and not sparse.names:
+        raise InputError(f"{sparse.file} lists no features.")
+    structural = layout.atoms is None and not node_features and sparse is None
+    if structural:
+        warn("The nodes have no features, so features were made from the structure of the graph.")
+    first_of_each_role = {role: column.name for role, column in reversed(layout.keys)}
+    return TableSchema(
+        input=layout.input,
+        columns=msgspec.convert(first_of_each_role, KeyColumns),
+        task=task,
+        exact_labels=exact_labels,
+        na=options.na,
+        bounds=options.bounds,
+        node_features=node_features,
+        edge_features=fit_encoders(rest.edges, options, on_request=True),
+        graph_features=fit_encoders(rest.graphs, options, on_request=True),
+        listing=None if sparse is None else SparseEncoder.fit(sparse.names, sparse.entries),
+        structural=structural,
+    )
+
+
+def build_dataset(
+    tables: Tables, layout: Layout, schema: TableSchema, split: GivenSplit, options: DataOptions
+) -> Dataset:
+    """Apply a schema to the tables. Training and prediction both end here."""
+    y = read_labels(layout.rows, schema)
+    targets = [layout.rows.find(name) for name in schema.task.target.names]
+    rest, graph_of = layout.without(*filter(None, targets)), layout.graph_of
+    of_nodes = _encode(rest.nodes, schema.node_features)
+    of_edges = _encode(rest.edges, schema.edge_features)
+    of_graphs = _encode(rest.graphs, schema.graph_features)
+    edges = Edges(
+        index=layout.edge_index,
+        num_nodes=len(y) if graph_of is None else len(graph_of),
+        weight=layout.edge_weight,
+        attr=stack_dense(of_edges) if of_edges else layout.bonds,
+    )
+
+    blocks = list(of_nodes)
+    if schema.listing is not None:
+        blocks.append(_encode_sparse(layout.sparse, schema.listing))
+    if layout.atoms is not None:
+        blocks.append(Block.complete(layout.atoms))
+    if schema.structural:
+        blocks.append(Block.complete(_structural_features(layout, edges)))
+    if graph_of is not None:
+        blocks += [block.take(graph_of) for block in of_graphs]
+    x, missing = stack(blocks)
+
+    roles = [
+        *(_role(column, role) for role, column in layout.keys),
+        *(_role(column, "split") for column in split.used),
+        *(_role(column, "unused") for column in split.unused),
+        *(_role(column, "target", np.isnan(labels)) for column, labels in zip(targets, y.T, strict=True) if column),
+        *_feature_roles(rest.nodes, schema.node_features, of_nodes, options),
+        *_feature_roles(rest.edges, schema.edge_features, of_edges, options, on_request=True),
+        *_feature_roles(rest.graphs, schema.graph_features, of_graphs, options, on_request=True),
+    ]
+    canonical = layout.row_ids.to_numpy(zero_copy_only=False) if layout.smiles else None
+    return Dataset(
+        name=tables.name,
+        task=schema.task,
+        x=x,
+        unknown=missing,
+        edges=edges.with_reverses() if tables.undirected else edges,
+        ptr=None if graph_of is None else np.append(0, np.cumsum(np.bincount(graph_of))),
+        y=y,
+        public_splits=public_splits(split.parts, y, layout.row_ids),
+        groups=None if canonical is None else np.unique(canonical, return_inverse=True)[1].astype(np.int64),
+        smiles=layout.smiles,
+        split=options.split,
+        missing=options.missing,
+        listing=layout.listing,
+        encoding=schema,
+        facts=_facts(layout, schema, edges, tuple(roles)),
+    )
+
+
+def _encode(table: Table, encoders: Sequence[Encoder]) -> list[Block]:
+    if absent := [quote(encoder.column) for encoder in encoders if table.find(encoder.column) is None]:
+        raise InputError(
+            f"{table.file} lacks columns that the model was trained with: {some(absent)}. "
+            "Add them; their cells may be blank."
+        )
+    return [encoder.encode(table.get(encoder.column, "--use")) for encoder in encoders]
+
+
+def _encode_sparse(sparse: SparseFeatures | None, encoder: SparseEncoder) -> Block:
+    """A node that the file does not list has missing features."""
+    if sparse is None:
+        raise InputError("The model was trained with a sparse feature listing. Name the new one with --features.")
+    if unseen := sorted(set(sparse.names) - set(encoder.vocabulary), key=names.natural):
+        warn(f"{sparse.file}: left out {count(len(unseen), 'feature')} new to the model: {some(map(quote, unseen))}.")
+    return Block(encoder.encode(sparse.names, sparse.entries), strings.mask(sparse.ids.is_null()))
+
+
+def _structural_features(layout: Layout, edges: Edges) -> np.ndarray:
+    """A node's position means something only within one graph, so sets of graphs get the role features alone."""
+    if layout.graph_of is not None:
+        return role_features(edges.undirected.index, edges.num_nodes)
+    node_ids = strings.without_point(layout.row_ids).to_pylist()
+    return structural_features(edges.undirected.index, edges.num_nodes, node_ids)
+
+
+def _role(column: Column, role: str, missing: np.ndarray | None = None) -> ColumnRole:
+    share = float(np.mean(~column.filled if missing is None else missing))
+    return ColumnRole(file=column.file, name=column.name, role=role, missing=round(share, 6))
+
+
+def _feature_roles(
+    table: Table, encoders: Sequence[Encoder], blocks: list[Block], options: DataOptions, on_request: bool = False
+) -> Iterator[ColumnRole]:
+    """The columns that were left out come first, each with the reason as its role."""
+    used, ignored = [table.get(encoder.column, "--use") for encoder in encoders], table.named(*options.ignore)
+    for column in sorted(table.without(*used), key=lambda column: names.natural(column.name)):
+        reason = "unused" if on_request or (kind := kind_of(column)) not in EXCLUDED else kind
+        yield _role(column, "ignored" if column in ignored else reason)
+    for column, encoder, block in zip(used, encoders, blocks, strict=True):
+        yield _role(column, encoder.kind, block.missing)
+
+
+def _facts(layout: Layout, schema: TableSchema, edges: Edges, roles: tuple[ColumnRole, ...]) -> SourceFacts:
+    """Count what was skipped or merged. Edges that a model merges by default also get a warning."""
+    if schema.input == "molecules":
+        copies = len(layout.row_ids) - len(layout.row_ids.unique())
+        return SourceFacts(skipped=layout.skipped, columns=roles, copies=copies)
+    if edges.loops or edges.repeats:
+        warn(
+            f"{layout.edges.file}: merged {count(edges.repeats, 'repeated edge')} and dropped "
+            f"{count(edges.loops, 'self-loop')}, leaving {count(len(edges.undirected) // 2, 'undirected edge')}."
+        )
+    sparse, encoder = layout.sparse, schema.listing
+    return SourceFacts(
+        skipped=layout.skipped,
+        columns=roles,
+        merged_rows=layout.merged,
+        edge_rows=len(edges),
+        loops=edges.loops,
+        repeated_edges=edges.repeats,
+        structural=schema.structural,
+        listing=SparseFacts(file=sparse.file, features=len(encoder.vocabulary)) if sparse and encoder else None,
+    )

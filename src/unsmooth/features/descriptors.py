@@ -1,0 +1,71 @@
+"""RDKit's descriptors of whole molecules and of single atoms, as further features of the atoms."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+_WHOLE = (
+    "MolWt MolLogP MolMR TPSA LabuteASA FractionCSP3 HallKierAlpha Kappa1 Chi0v Chi1v MaxEStateIndex MinEStateIndex "
+    "HeavyAtomCount NHOHCount NOCount NumHAcceptors NumHDonors NumHeteroatoms NumRotatableBonds RingCount "
+    "NumAromaticCarbocycles NumAromaticHeterocycles NumAliphaticCarbocycles NumAliphaticHeterocycles"
+)
+_SURFACES = {"PEOE_VSA": 14, "SMR_VSA": 10, "SlogP_VSA": 12, "VSA_EState": 10}
+_GROUPS = (
+    "Al_COO Ar_COO Al_OH Ar_OH Ar_N Ar_NH ArN NH0 NH1 NH2 C_O_noCOO amide amidine aniline ester ether guanido halogen "
+    "ketone nitrile nitro piperdine piperzine pyridine quatN sulfonamd tetrazole unbrch_alkane urea"
+)
+# Saved models depend on both lists and their order. RDKit's own grows, and its slowest entries quadruple the time.
+NAMES = (
+    *_WHOLE.split(),
+    *(f"{kind}{number}" for kind, bins in _SURFACES.items() for number in range(1, bins + 1)),
+    *(f"fr_{group}" for group in _GROUPS.split()),
+)
+_RING_SIZES = range(3, 8)
+_OF_ATOMS = "logp refractivity polar_surface estate charge hydrogen_charge rings chiral"
+ATOM_NAMES = (*_OF_ATOMS.split(), *(f"in_ring_of_{size}" for size in _RING_SIZES))
+
+
+@lru_cache(maxsize=1)  # A search, and each member of an ensemble, asks again.
+def molecule_descriptors(smiles: tuple[str, ...]) -> np.ndarray:
+    """float32 [molecules, len(NAMES)]."""
+    from rdkit.Chem import Descriptors
+
+    functions = [getattr(Descriptors, name) for name in NAMES]
+    return _rows(smiles, lambda molecule: [function(molecule) for function in functions])
+
+
+@lru_cache(maxsize=1)
+def atom_descriptors(smiles: tuple[str, ...]) -> np.ndarray:
+    """float32 [atoms, len(ATOM_NAMES)]."""
+    from rdkit.Chem import EState, rdMolDescriptors, rdPartialCharges
+
+    def describe(molecule: Any) -> np.ndarray:
+        rdPartialCharges.ComputeGasteigerCharges(molecule)
+        rings = molecule.GetRingInfo()
+        own = [
+            [
+                atom.GetDoubleProp("_GasteigerCharge"),
+                atom.GetDoubleProp("_GasteigerHCharge"),
+                rings.NumAtomRings(atom.GetIdx()),
+                bool(atom.GetChiralTag()),
+                *map(atom.IsInRingSize, _RING_SIZES),
+            ]
+            for atom in map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms()))
+        ]
+        shares = rdMolDescriptors._CalcCrippenContribs(molecule), rdMolDescriptors._CalcTPSAContribs(molecule)
+        return np.column_stack([*shares, EState.EStateIndices(molecule), own])
+
+    return _rows(smiles, describe)
+
+
+def _rows(smiles: tuple[str, ...], describe: Callable[[Any], Any]) -> np.ndarray:
+    """Values pass through asinh, so that a molecule far larger than those in training stays in range."""
+    from rdkit import rdBase
+
+    from unsmooth.features.molecules import parse
+
+    with rdBase.BlockLogs():
+        values = np.vstack([describe(parse(text)) for text in smiles])
+    return np.arcsinh(np.nan_to_num(values, nan=0, posinf=0, neginf=0)).astype(np.float32)
