@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from torch_geometric.nn import GCN
 
-from unsmooth.data.loading import load
+from unsmooth.data.dispatch import load
 from unsmooth.data.pyg_objects import to_pyg
 from unsmooth.data.splits import make_split
 from unsmooth.measures.layers import MEASURES, measure_layers

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from torch_geometric.data import Data
 from torch_geometric.nn import GCN
 
-from unsmooth.data.loading import load
+from unsmooth.data.dispatch import load
 from unsmooth.data.pyg_objects import to_pyg
 from unsmooth.nn.supervision import DeepSupervision
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from unsmooth.data import download
+from unsmooth.data.dispatch import load
 from unsmooth.data.download import Remote, content_hash, remotes
-from unsmooth.data.loading import load
 from unsmooth.data.named import NAMED
 from unsmooth.errors import InputError
 

@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits
 from torch_geometric import datasets
 from torch_geometric.utils import remove_self_loops, to_undirected
 
-from unsmooth.data.loading import load
+from unsmooth.data.dispatch import load
 
 
 def test_digits_joins_each_image_to_its_five_nearest():

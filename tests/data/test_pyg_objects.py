@@ -4,7 +4,7 @@ import torch
 from scipy import sparse
 from torch_geometric.data import Batch, Data, HeteroData
 
-from unsmooth.data.loading import load
+from unsmooth.data.dispatch import load
 from unsmooth.data.options import DataOptions
 from unsmooth.data.pyg_objects import from_pyg, to_pyg
 from unsmooth.errors import InputError, InputWarning

@@ -1,6 +1,6 @@
 from typing import Any
 
-from unsmooth.data import loading
+from unsmooth.data import dispatch
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.options import DataOptions
 
@@ -13,4 +13,4 @@ def load(source: Any = None, **options: Any) -> Dataset:
             DataFrames of nodes and edges. It may be left out if `nodes` and `edges` name the files.
         options: The command's data options, such as `target="label"`, `split="0.03/0.10/0.87"` or `missing="rows:0.5"`.
     """
-    return loading.load(source, DataOptions.of(**options))
+    return dispatch.load(source, DataOptions.of(**options))

@@ -22,8 +22,8 @@ def inspect(data: str | None = None, /, *, options: DataFlags = _DEFAULTS, json:
     Args:
         data: The name of a data set, a folder or a file. It can be left out if --nodes and --edges name the files.
     """
+    from unsmooth.data.dispatch import load
     from unsmooth.data.inspection import summary
-    from unsmooth.data.loading import load
 
     facts = summary(load(data, options))
     if json:

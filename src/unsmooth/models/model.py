@@ -10,7 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from unsmooth.data.dataset import Dataset, Split
-from unsmooth.data.loading import load_like
+from unsmooth.data.dispatch import load_like
 from unsmooth.data.options import DataOptions
 from unsmooth.data.schema import Encoding, encoding_from_json, encoding_to_json
 from unsmooth.models.problem import Origin

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from numpy.lib import format as npy
 
+from unsmooth.data.dispatch import load, load_like
 from unsmooth.data.formats import detect, npz
 from unsmooth.data.formats.pickles import unpickle
-from unsmooth.data.loading import load, load_like
 from unsmooth.errors import InputError
 
 X = np.arange(12).reshape(6, 2).tolist()

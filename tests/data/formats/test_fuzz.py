@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from scipy import sparse
 
-from unsmooth.data.loading import load
+from unsmooth.data.dispatch import load
 from unsmooth.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore", "error::RuntimeWarning")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from unsmooth.data.dataset import Dataset
-from unsmooth.data.loading import load
+from unsmooth.data.dispatch import load
 from unsmooth.data.options import DataOptions
 from unsmooth.errors import warn
 from unsmooth.folder import Folder

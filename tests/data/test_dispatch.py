@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from unsmooth.data.loading import load, load_like
+from unsmooth.data.dispatch import load, load_like
 from unsmooth.data.options import DataOptions
 from unsmooth.data.schema import encoding_from_json, encoding_to_json
 from unsmooth.data.splits import make_split
@@ -80,7 +80,7 @@ def test_a_bad_split_is_refused_before_anything_is_read():
 
 
 def test_reading_a_file_imports_neither_torch_nor_pandas(write):
-    code = "import sys; from unsmooth.data.loading import load; load(sys.argv[1]); print(*sys.modules)"
+    code = "import sys; from unsmooth.data.dispatch import load; load(sys.argv[1]); print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", code, write()], capture_output=True, text=True, check=True)
     assert not {"torch", "pandas", "pooch"} & set(imported.stdout.split())
 
