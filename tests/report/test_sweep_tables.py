@@ -7,7 +7,7 @@ from rich.console import Console
 from scipy import stats
 
 from unsmooth.report.sweep_tables import best_table, score_table
-from unsmooth.report.wording import Metric
+from unsmooth.tasks.metrics import METRICS
 
 TESTS = {"plain": [0.60, 0.61, 0.62], "dsgnn": [0.80, 0.82, 0.84], "tgcl": [0.78, 0.81, 0.83]}
 
@@ -105,4 +105,4 @@ def test_tables_of_no_runs():
     ("value", "text"), [(0, "0.000"), (0.5554, "0.555"), (0.0001234, "0.000123"), (12.345, "12.35"), (4e9, "4.00e+09")]
 )
 def test_errors_keep_their_digits_at_any_scale(value, text):
-    assert Metric("rmse").digits(value) == text
+    assert METRICS["rmse"].digits(value) == text

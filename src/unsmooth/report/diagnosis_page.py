@@ -12,14 +12,14 @@ from unsmooth.report.content import Content
 from unsmooth.report.figure import Figure, panel
 from unsmooth.report.palette import GREY, Style, method_styles
 from unsmooth.report.report_table import Entry, ReportTable
-from unsmooth.report.wording import Metric
+from unsmooth.tasks.metrics import METRICS, Metric
 
 
 def diagnosis_content(study: Study) -> Content:
     if not study.findings:
         return Content(title="No verdict yet", conclusion=["The diagnosis has not finished. Repeat the command."])
     found = decode(study.findings, DiagnosisFindings)
-    metric, style = Metric(found.metric), method_styles([found.method])[found.method]
+    metric, style = METRICS[found.metric], method_styles([found.method])[found.method]
     verdict = f"Verdict: {', '.join(found.causes)}."
     return Content(
         title=f"Diagnosis of {found.method} {found.backbone.upper()} at depth {found.depth} on {found.data}",

@@ -13,7 +13,7 @@ from unsmooth.report.figure import Figure, panel
 from unsmooth.report.palette import GREY, INK, Style, class_style
 from unsmooth.report.report_table import Entry, ReportTable
 from unsmooth.report.train_page import confusion_matrix, predicted_against_measured
-from unsmooth.report.wording import Metric
+from unsmooth.tasks.metrics import METRICS, Metric
 
 _MEMBER = replace(class_style(0), marker="o")
 _STYLES = {"in the ensemble": _MEMBER, "baseline": Style(INK, "s", line=False), "other": Style(GREY, "X", line=False)}
@@ -23,7 +23,7 @@ def fit_content(study: Study) -> Content:
     if "members" not in study.findings or not study.runs:
         return Content(title="No winner yet", conclusion=["The search has not finished. Repeat the command."])
     found = decode(study.findings, FitFindings)
-    metric, member_keys = Metric(found.metric), {member.key for member in found.members}
+    metric, member_keys = METRICS[found.metric], {member.key for member in found.members}
     caveats = [
         "The noise is twice the standard error of a difference, from resampling the scored rows.",
         "Validation scores are optimistic, since those labels chose and calibrated the models.",

@@ -1,7 +1,8 @@
 """What `fit` found, in sentences for the terminal and the page."""
 
 from unsmooth.findings import Baseline, DepthComparison, FitFindings, ScoredRun
-from unsmooth.report.wording import PARTS, Metric, counted
+from unsmooth.report.wording import counted
+from unsmooth.tasks.metrics import METRICS, PARTS, Metric
 
 _DEPTH_ANSWERS = {"yes": "Depth helped.", "no": "Depth hurt.", "unclear": "Depth made no clear difference."}
 
@@ -15,11 +16,11 @@ def model_name(run: ScoredRun) -> str:
 
 
 def headline(found: FitFindings) -> str:
-    metric, leader = Metric(found.metric), found.members[0]
+    metric, leader = METRICS[found.metric], found.members[0]
     winner = model_name(leader)
     if len(found.members) > 1:
         winner = f"an ensemble of {len(found.members)}, led by {winner} with {100 * leader.share:.0f} % of the weight"
-    name, score = f"{PARTS[found.judged_on]} {metric.name}", getattr(found, found.judged_on)
+    name, score = f"{PARTS[found.judged_on]} {metric.title}", getattr(found, found.judged_on)
     result = f"has no {name}" if score is None else f"reaches {name} {metric.score(score)}"
     if found.judged_on != "test":
         result += ", which is optimistic: the same labels chose it"
@@ -27,7 +28,7 @@ def headline(found: FitFindings) -> str:
 
 
 def gains(found: FitFindings) -> list[str]:
-    metric, part = Metric(found.metric), found.judged_on
+    metric, part = METRICS[found.metric], found.judged_on
 
     def sentence(baseline: Baseline) -> str:
         name = f"Baseline “{baseline.recipe}”"
@@ -42,7 +43,7 @@ def gains(found: FitFindings) -> list[str]:
 
 
 def depth(found: FitFindings) -> str:
-    metric, pair = Metric(found.metric), found.depth_helped
+    metric, pair = METRICS[found.metric], found.depth_helped
     if pair.answer == "unknown" or not (pair.deep and pair.shallow):
         return "Whether depth helps is not known: the search has no scores for both a deep and a shallow model."
     deep, shallow = getattr(pair.deep, found.judged_on), getattr(pair.shallow, found.judged_on)

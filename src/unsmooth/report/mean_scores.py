@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from scipy.stats import ttest_ind_from_stats
 
 from unsmooth.records import Run, to_json
-from unsmooth.report.wording import NO_VALUE, PARTS, Metric
+from unsmooth.tasks.metrics import METRICS, NO_VALUE, PARTS, Metric
 
 SIGNIFICANCE = 0.05
 _RUN_FIELDS = {field.name for field in fields(Run)} - {"epochs"}  # The setting is a limit; the field is a count.
@@ -62,7 +62,7 @@ class MeanScore:
 
     @property
     def metric(self) -> Metric:
-        return Metric(self.condition.metric)
+        return METRICS[self.condition.metric]
 
     @property
     def label(self) -> str:

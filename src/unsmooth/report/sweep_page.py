@@ -16,7 +16,8 @@ from unsmooth.report.mean_scores import (
 )
 from unsmooth.report.palette import method_styles
 from unsmooth.report.sweep_tables import best_table, score_table
-from unsmooth.report.wording import PARTS, counted, listed
+from unsmooth.report.wording import counted, listed
+from unsmooth.tasks.metrics import PARTS
 
 _MAX_CONDITIONS_IN_FULL = 2
 
@@ -53,7 +54,7 @@ def sweep_content(runs: Sequence[Run]) -> Content:
 
 def _winner(place: str, ranked: Sequence[MeanScore]) -> str:
     best, metric = ranked[0], ranked[0].metric
-    result = f"{PARTS[best.part]} {metric.name} {metric.score(best.mean())} at depth {best.depth}"
+    result = f"{PARTS[best.part]} {metric.title} {metric.score(best.mean())} at depth {best.depth}"
     if best.status_note:
         result += f" ({best.status_note})"
     if len(ranked) == 1:

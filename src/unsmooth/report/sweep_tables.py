@@ -17,7 +17,8 @@ from unsmooth.report.mean_scores import (
     within_noise,
 )
 from unsmooth.report.report_table import Entry, ReportTable
-from unsmooth.report.wording import NO_VALUE, PARTS, capitalised
+from unsmooth.report.wording import capitalised
+from unsmooth.tasks.metrics import NO_VALUE, PARTS
 
 
 def score_table(runs: Sequence[Run]) -> ReportTable:

@@ -16,7 +16,8 @@ from unsmooth.report.figure import Figure, panel
 from unsmooth.report.mean_scores import value_of
 from unsmooth.report.palette import GREY, INK, Style, method_styles
 from unsmooth.report.report_table import Entry, ReportTable
-from unsmooth.report.wording import PARTS, Metric, capitalised, counted, listed
+from unsmooth.report.wording import capitalised, counted, listed
+from unsmooth.tasks.metrics import METRICS, PARTS
 
 _MAX_CLASSES_WITH_COUNTS = 15
 _MAX_CLASSES_NAMED = 50
@@ -47,13 +48,13 @@ def _scores(run: Run) -> dict[str, float]:
 
 
 def _headline(run: Run) -> str:
-    metric, scores = Metric(run.metric), _scores(run)
+    metric, scores = METRICS[run.metric], _scores(run)
     model = f"The model ({run.method}, {run.backbone.upper()}, depth {run.depth})"
     if not scores:
         reason = f": its training {run.status}" if run.status in ("diverged", "failed") else ""
         return f"{model} has no score{reason}."
     part, *others = scores
-    text = f"{model} reaches {PARTS[part]} {metric.name} {metric.score(scores[part])}"
+    text = f"{model} reaches {PARTS[part]} {metric.title} {metric.score(scores[part])}"
     if others:
         text += ", beside " + listed(f"{metric.score(scores[other])} on the {PARTS[other]} labels" for other in others)
     if part != "test":
@@ -71,7 +72,7 @@ def _training(run: Run) -> str:
 
 
 def _heads(run: Run) -> str:
-    metric, prefixes = Metric(run.metric), np.array(run.prefixes, float)
+    metric, prefixes = METRICS[run.metric], np.array(run.prefixes, float)
     if len(prefixes) < 2 or np.isnan(prefixes).any():
         return ""
     enough = 1 + int(np.argmax(metric.sign * prefixes >= metric.sign * prefixes[-1]))
@@ -96,7 +97,7 @@ def _errors(run: Run) -> str:
 
 
 def _score_table(run: Run) -> ReportTable:
-    metric, scores = Metric(run.metric), dict(reversed(_scores(run).items()))
+    metric, scores = METRICS[run.metric], dict(reversed(_scores(run).items()))
     return ReportTable(
         name="scores",
         title="Scores",
@@ -110,7 +111,7 @@ def _score_table(run: Run) -> ReportTable:
 
 
 def _training_curves(run: Run, style: Style) -> Figure:
-    metric = Metric(run.metric)
+    metric = METRICS[run.metric]
     curves = {name: np.array(values, float) for name, values in run.history.items() if any(values)}
     marker = style.marker if max(map(len, curves.values()), default=0) < 3 else ""
     training, validation, kept = Style(GREY, marker), Style(style.colour, marker), Style(INK, dashed=True)
@@ -139,7 +140,7 @@ def _training_curves(run: Run, style: Style) -> Figure:
 
 
 def _score_by_head(run: Run, style: Style) -> Figure:
-    metric = Metric(run.metric)
+    metric = METRICS[run.metric]
     lines = {
         "this head alone": (run.heads, replace(style, colour=GREY, dashed=True)),
         "mean of the heads up to this one": (run.prefixes, style),
