@@ -26,8 +26,17 @@ def test_a_full_disk_keeps_the_old_content_and_leaves_no_partial_file(tmp_path, 
         patch.setattr(os, "fsync", full)
         Folder(tmp_path).write("a", "new")
     assert file.read_text() == "old"
-    assert not list(tmp_path.glob("*.partial"))
+    assert not list(tmp_path.rglob("*.partial"))
     assert Folder(tmp_path).write("a", "new").read_text() == "new"
+
+
+def test_the_lock_clears_what_a_killed_writer_left(tmp_path):
+    Folder(tmp_path).claim()
+    stale, in_use = tmp_path / ".unsmooth" / "a.partial", tmp_path / ".unsmooth" / "b.partial"
+    stale.touch(), in_use.touch()
+    os.utime(stale, (0, 0))
+    with Folder(tmp_path).lock():
+        assert (stale.exists(), in_use.exists()) == (False, True)
 
 
 def test_a_file_in_place_of_the_folder_is_refused(tmp_path):

@@ -3,14 +3,18 @@
 import hashlib
 import os
 import secrets
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from unsmooth.errors import InputError
+from unsmooth.progress import say
 
 _RECEIPTS = ".unsmooth"
+_SECONDS_TO_WRITE = 60  # A partial file that is older belongs to a process that was killed.
 
 
 class Folder:
@@ -38,20 +42,50 @@ class Folder:
                 raise InputError(f"{parent} is not a folder that can be written. Move it, or choose another --out.")
             self._receipt_of_existing(name)
 
-    def lock(self) -> FileLock:
-        """For a command to hold while it writes files that belong together."""
+    @contextmanager
+    def lock(self, wait: bool = True) -> Iterator[None]:
+        """Every command holds this while it writes. Unless it may `wait`, it refuses a folder that is in use."""
         self.claim()
-        return FileLock(self.path / _RECEIPTS / "lock")
+        lock = FileLock(self.path / _RECEIPTS / "lock")
+        try:
+            held = lock.acquire(timeout=1)
+        except Timeout:
+            busy = f"Another command is at work in {self.path}."
+            if not wait:
+                raise InputError(f"{busy} Wait for it, or choose another --out.") from None
+            say(f"{busy} Waiting for it.")
+            held = lock.acquire()
+        with held:
+            for partial in self.path.glob(f"{_RECEIPTS}/*.partial"):
+                with suppress(FileNotFoundError):  # A sweep stores its runs without the lock.
+                    if partial.stat().st_mtime < time.time() - _SECONDS_TO_WRITE:
+                        partial.unlink()
+            yield
 
     def write(self, name: str, content: bytes | str) -> Path:
         content = content.encode() if isinstance(content, str) else content
         self.claim()
         old, new = self._receipt_of_existing(name), self._receipt(name, content)
         new.touch()
-        write_atomically(self.path / name, content)
+        self.write_without_receipt(name, content)
         if old and old != new:
             old.unlink(missing_ok=True)
         return self.path / name
+
+    def write_without_receipt(self, name: str, content: bytes) -> None:
+        """For a file whose name is a hash, and so cannot be a user's."""
+        (self.path / _RECEIPTS).mkdir(parents=True, exist_ok=True)
+        write_atomically(self.path / name, content, self.path / _RECEIPTS / f"{secrets.token_hex(8)}.partial")
+
+    def names(self, *patterns: str) -> list[str]:
+        return [file.relative_to(self.path).as_posix() for pattern in patterns for file in self.path.glob(pattern)]
+
+    def read_own(self, name: str) -> bytes | None:
+        """The file's content, if it is ours."""
+        with suppress(InputError):
+            if self._receipt_of_existing(name):
+                return (self.path / name).read_bytes()
+        return None
 
     def remove(self, name: str) -> None:
         """Delete the file if it is ours."""
@@ -73,10 +107,9 @@ class Folder:
         raise InputError(f"{file} was written or changed by something else. Move it, or choose another --out.")
 
 
-def write_atomically(file: Path, content: bytes) -> None:
+def write_atomically(file: Path, content: bytes, partial: Path) -> None:
     """Afterwards, and after a kill or a full disk at any point, `file` holds either its old content or the new."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_name(f".{file.name}.{secrets.token_hex(4)}.partial")
     try:
         with partial.open("xb") as stream:
             stream.write(content)

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from unsmooth.errors import InputError, warn
-from unsmooth.folder import Folder, write_atomically
+from unsmooth.folder import Folder
 
 FORMAT = 1
 STUDY_FILE = "study.json"
-RECORD_FILES = STUDY_FILE, "runs/KEY.json"  # What to claim before a study starts.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +95,7 @@ def to_json(value: Any, indent: int | None = None) -> str:
 
 def write_run(folder: Folder, run: Run) -> None:
     content = to_json({"format": FORMAT, **run.stored()})
-    write_atomically(folder.path / "runs" / f"{run.key}.json", content.encode())
+    folder.write_without_receipt(f"runs/{run.key}.json", content.encode())
 
 
 def read_run(folder: Folder, key: str) -> Run | None:
@@ -114,22 +113,22 @@ def read_run(folder: Folder, key: str) -> Run | None:
         return None
 
 
-def write_study(folder: Folder, kind: str, keys: list[str], findings: dict[str, Any] | None = None) -> None:
-    """Name the study's runs. They need not have finished: a report shows those that have."""
-    folder.write(STUDY_FILE, to_json({"format": FORMAT, "kind": kind, "runs": keys, "findings": findings or {}}, 1))
+def study_json(kind: str, keys: list[str], findings: dict[str, Any] | None = None) -> str:
+    """A study's file. Its runs need not have finished: a report shows those that have."""
+    return to_json({"format": FORMAT, "kind": kind, "runs": keys, "findings": findings or {}}, 1)
 
 
-def read_study(folder: Folder) -> Study:
+def read_study(folder: Folder, name: str = STUDY_FILE) -> Study:
     try:
-        stored = _read(folder, STUDY_FILE)
+        stored = _read(folder, name)
         runs = [run for key in stored["runs"] if (run := read_run(folder, key))]
         return Study(kind=stored["kind"], runs=runs, findings=stored["findings"])
     except (FileNotFoundError, NotADirectoryError):
-        raise InputError(f"{folder.path} holds no {STUDY_FILE}. Give the --out folder of an earlier command.") from None
+        raise InputError(f"{folder.path} holds no {name}. Give the --out folder of an earlier command.") from None
     except InputError:
         raise
     except (ValueError, TypeError, KeyError):
-        raise InputError(f"{folder.path / STUDY_FILE} is damaged. Delete it and repeat the command.") from None
+        raise InputError(f"{folder.path / name} is damaged. Delete it and repeat the command.") from None
 
 
 def _read(folder: Folder, name: str) -> dict[str, Any]:

@@ -87,13 +87,12 @@ def test_a_failed_run_gives_status_1_after_the_table(capsys, monkeypatch):
 def test_on_a_full_disk_the_scores_are_still_printed(refused, capsys, monkeypatch):
     write = folder.write_atomically
 
-    def full(file, content):
+    def full(file, *arguments):
         if file.parent.name == refused:
             raise OSError(errno.ENOSPC, "No space left on device")
-        write(file, content)
+        write(file, *arguments)
 
-    for module in (folder, records):
-        monkeypatch.setattr(module, "write_atomically", full)
+    monkeypatch.setattr(folder, "write_atomically", full)
     assert main(SMALL) == 1
     out, err = capsys.readouterr()
     assert "Score at each depth" in out

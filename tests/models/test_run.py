@@ -168,7 +168,7 @@ def test_ctrl_c_after_the_last_epoch_loses_nothing(monkeypatch, tmp_path):
         return call
 
     monkeypatch.setattr(run, "with_scores", once_interrupted(run.with_scores))
-    monkeypatch.setattr(model_module, "write_model", once_interrupted(model_module.write_model))
+    monkeypatch.setattr(model_module, "model_files", once_interrupted(model_module.model_files))
     result = train(node_data(), epochs=3, out=tmp_path)
     assert np.array_equal(unsmooth.load_model(tmp_path).outputs(node_data()), result.model.outputs(node_data()))
 

@@ -1,5 +1,5 @@
-import json
-import shutil
+import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +8,10 @@ import pytest
 from samples import node_data
 
 import unsmooth
-from unsmooth import folder
-from unsmooth.errors import InputError
-from unsmooth.records import read_study
+from unsmooth.errors import InputError, InputWarning
+from unsmooth.models import loading
 
-FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 DATA = node_data()
 
 
@@ -20,37 +19,23 @@ def model(seed=0):
     return unsmooth.train(DATA, epochs=2, width=8, seed=seed, progress=False).model
 
 
-@pytest.mark.parametrize(("name", "source"), [("nodes", "."), ("molecules", "molecules.csv"), ("fit", "molecules.csv")])
-def test_a_model_of_format_1_opens_and_predicts_as_it_did(name, source):
-    got = unsmooth.load_model(FORMAT_1 / name).predict(FORMAT_1 / name / "input" / source).select_dtypes("number")
-    wanted = pd.read_csv(FORMAT_1 / name / "predictions.csv")[got.columns]
-    assert got.size
-    np.testing.assert_allclose(got, wanted, atol=1e-4)
+def test_another_release_of_rdkit_is_mentioned_only_for_a_model_with_descriptors(tmp_path, monkeypatch):
+    molecules = unsmooth.load(EXAMPLES / "molecules.csv", target="logp")
+    for name, used in (("with", True), ("without", False)):
+        unsmooth.train(molecules, epochs=1, width=8, atom_descriptors=used, progress=False).model.save(tmp_path / name)
+    monkeypatch.setattr(loading, "version", lambda library: "2099.1.1")
+    with pytest.warns(InputWarning, match="rdkit .* and 2099.1.1 is installed"):
+        unsmooth.load_model(tmp_path / "with")
+    with warnings.catch_warnings(action="error"):
+        unsmooth.load_model(tmp_path / "without")
 
 
-def test_a_record_of_format_1_opens_whole(tmp_path, command):
-    (run,) = read_study(folder.Folder(FORMAT_1 / "nodes")).runs
-    assert {"format": 1, **run.stored()} == json.loads(next((FORMAT_1 / "nodes" / "runs").iterdir()).read_text())
-    assert command("report", shutil.copytree(FORMAT_1 / "nodes", tmp_path / "copy"))[0] == 0
-
-
-@pytest.mark.parametrize("survived", [0, 1, 2])
-def test_a_kill_after_any_write_leaves_a_whole_model_and_the_next_save_tidies_up(survived, tmp_path, monkeypatch):
-    old, new, write, writes = model(0), model(1), folder.write_atomically, []
-    old.save(tmp_path)
-
-    def dying(file, content):
-        if len(writes) < survived:
-            writes.append(write(file, content))
-        if len(writes) == survived:
-            raise SystemExit
-
-    with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(folder, "write_atomically", dying)
-        new.save(tmp_path)
-    assert np.array_equal(unsmooth.load_model(tmp_path).outputs(DATA), (new if survived == 2 else old).outputs(DATA))
-    new.save(tmp_path)
-    assert len(list(tmp_path.glob("*.safetensors"))) == 1
+def test_predictions_keep_the_digits_of_a_large_target(tmp_path):
+    data = node_data("regression")
+    data = replace(data, y=data.y + 1e9)
+    result = unsmooth.train(data, epochs=2, width=8, out=tmp_path, progress=False)
+    written = pd.read_csv(tmp_path / "predictions.csv")[["prediction_large", "prediction_small"]]
+    np.testing.assert_allclose(written, result.model.outputs(data), rtol=0, atol=1e-4)
 
 
 @pytest.mark.parametrize(

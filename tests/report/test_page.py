@@ -13,7 +13,7 @@ import pytest
 from unsmooth.cli.report import report
 from unsmooth.errors import InputError
 from unsmooth.folder import Folder
-from unsmooth.records import Study, write_run, write_study
+from unsmooth.records import Study, study_json, write_run
 from unsmooth.report.page import FILES, claim_report, write_report
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -182,7 +182,7 @@ def test_someone_elses_file_is_refused_before_anything_is_written(run, draw, tmp
 
 def test_the_command_draws_the_same_report_from_the_stored_records(studies, reports, tmp_path, capsys):
     write_run(Folder(tmp_path), replace(studies["classifier"].runs[0], key="done"))
-    write_study(Folder(tmp_path), "train", ["done", "pending"])
+    Folder(tmp_path).write("study.json", study_json("train", ["done", "pending"]))
     report(tmp_path, json=True)
     assert json.loads(capsys.readouterr().out) == {"report": str(tmp_path / "report.html"), "kind": "train", "runs": 1}
     assert files(tmp_path) == files(reports["classifier"])

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from unsmooth import memory
 from unsmooth.api.load import load
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.options import DataOptions
@@ -32,9 +33,10 @@ def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def sweep_device(name: str | torch.device, cluster: str | None) -> torch.device:
-    """A cluster may have a GPU that this machine lacks."""
-    if cluster is not None:
-        with suppress(RuntimeError, TypeError):
-            return torch.device(name)
+def device_of_workers(name: str | torch.device, cluster: str | None) -> torch.device:
+    """The device, checked without opening it in this process. A cluster may have a GPU that this machine lacks."""
+    with suppress(RuntimeError, TypeError):  # `parse_device` words the refusal of a name that is no device.
+        device = torch.device(name)
+        if cluster is not None or (device.type == "cuda" and memory.available(device)):
+            return device
     return parse_device(name)

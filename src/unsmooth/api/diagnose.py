@@ -6,13 +6,13 @@ from typing import Any
 import torch
 
 from unsmooth.api.arguments import data_and_overrides
+from unsmooth.api.output import publish_study, reserved
 from unsmooth.data.options import DataOptions
 from unsmooth.errors import InputError
-from unsmooth.folder import Folder
 from unsmooth.nn.backbones.adapter import Factory
 from unsmooth.nn.states import Layers
 from unsmooth.progress import shown
-from unsmooth.records import RECORD_FILES, Study, write_run, write_study
+from unsmooth.records import Study, write_run
 from unsmooth.studies.diagnosis import procedure
 from unsmooth.studies.diagnosis.experiments import Experimenter
 from unsmooth.studies.diagnosis.model_spec import Invocation, Maker, ModelSpec
@@ -60,28 +60,12 @@ def diagnose(
         overrides = {"depth": DEPTH} | {name.strip().lower(): value for name, value in given.items()}
         spec = ModelSpec(method=method, backbone=backbone, overrides=overrides, model=model, layers=layers)
         experimenter = Experimenter(dataset, seed, spec.learner(dataset).metric, parse_device(device))
-        folder = None if out is None else Folder(out)
-        if folder:
-            _claim(folder)
         options = DataOptions.of(**{field.name: keywords.get(field.name) for field in dataclasses.fields(DataOptions)})
         call = Invocation(source=data, options=options, seed=int(seed), device=str(device))
-        diagnosis = procedure.diagnose(experimenter, spec, call, maps=folder is not None)
-        if folder:
-            _write(folder, diagnosis)
+        with reserved(out, with_model=False) as folder:
+            diagnosis = procedure.diagnose(experimenter, spec, call, maps=folder is not None)
+            if folder:
+                for run in diagnosis.runs:
+                    write_run(folder, run)
+                publish_study(folder, Study(kind="diagnose", runs=diagnosis.runs, findings=diagnosis.findings()))
     return diagnosis
-
-
-def _claim(folder: Folder) -> None:
-    from unsmooth.report.page import claim_report  # Matplotlib is slow to import, and needed only here.
-
-    folder.claim(*RECORD_FILES)
-    claim_report(folder)
-
-
-def _write(folder: Folder, diagnosis: Diagnosis) -> None:
-    from unsmooth.report.page import write_report
-
-    for run in diagnosis.runs:
-        write_run(folder, run)
-    write_study(folder, "diagnose", [run.key for run in diagnosis.runs], diagnosis.findings())
-    write_report(Study(kind="diagnose", runs=diagnosis.runs, findings=diagnosis.findings()), folder)

@@ -1,21 +1,19 @@
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
 import torch
-from filelock import Timeout
 
-from unsmooth.api.arguments import sweep_device
+from unsmooth.api.arguments import device_of_workers
 from unsmooth.api.load import load
-from unsmooth.api.train import PREDICTIONS_FILE, claim_for_a_model
+from unsmooth.api.output import model_with_predictions, publish_study, reserved
 from unsmooth.data.dataset import Dataset
 from unsmooth.errors import InputError
+from unsmooth.findings import encode
 from unsmooth.folder import Folder
-from unsmooth.models.storage import MODEL_FILE
 from unsmooth.progress import say, shown
-from unsmooth.records import Study
+from unsmooth.records import STUDY_FILE, Study
+from unsmooth.results import has_result, publish, stored_study
 from unsmooth.studies.pool import Pool
 from unsmooth.studies.search.budget import Budget
 from unsmooth.studies.search.conclusion import Fit, conclude
@@ -54,64 +52,52 @@ def fit(
         progress: Show a bar and notes on standard error.
         options: The options of `load`, such as `target` or `split`.
     """
-    clock, own_device = budget if isinstance(budget, Budget) else Budget.of(budget), sweep_device(device, cluster)
-    home, folder = CPU if cluster else own_device, None if out is None else Folder(out)
+    clock = budget if isinstance(budget, Budget) else Budget.of(budget)
     with shown(progress):
-        dataset = load(data, **options)
+        worker_device, dataset = device_of_workers(device, cluster), load(data, **options)
         problem = search_problem(dataset, seed, metric)
-        with _alone_in(folder):
+        with reserved(out, with_model=True) as folder:
             history = SearchHistory(problem, dataset.name, folder)
             clock, reused = Budget(clock.seconds, clock.start - history.earlier_seconds), len(history.runs)
-            planner = Planner(history, clock, None if cluster else own_device)
+            planner = Planner(history, clock, None if cluster else worker_device)
             planner.check_budget()
             if reused:
                 say(f"Resuming with {reused} runs, which took {clock.spent:.0f} s of the {clock.seconds:.0f} s.")
-            elif folder and (folder.path / MODEL_FILE).exists():
-                say(f"{folder.path} holds a model from another command. The first finished run will replace it.")
-            with Pool(workers=workers, cluster=cluster, device=own_device) as pool:
-                interrupted = search(history, planner, clock, pool, lambda: _save_early(history, folder))
+            output = _Output(history, folder)
+            with Pool(workers=workers, cluster=cluster, device=worker_device) as pool:
+                interrupted = search(history, planner, clock, pool, lambda: output.save_so_far(clock.spent))
             if not history.models:
                 raise InputError(f"No run gave a model. {' '.join(history.runs[0].notes)}")
             spent = clock.spent if len(history.runs) > reused else history.earlier_seconds
             facts = {"status": "interrupted" if interrupted else "done", "reused": reused, "budget": clock.seconds}
-            return finish(lambda: _finish(history, dataset, folder, home, seconds=spent, **facts))[0]
+            return finish(lambda: output.conclude(dataset, CPU if cluster else worker_device, seconds=spent, **facts))[
+                0
+            ]
 
 
-@contextmanager
-def _alone_in(folder: Folder | None) -> Iterator[None]:
-    if folder is None:
-        yield
-        return
-    claim_for_a_model(folder)
-    folder.claim("candidates/KEY.safetensors")
-    try:
-        lock = folder.lock().acquire(timeout=1)
-    except Timeout:
-        raise InputError(
-            f"Another command is at work in {folder.path}. Wait for it, or choose another --out."
-        ) from None
-    with lock:
-        yield
+class _Output:
+    """A folder without a result gets the best model so far. One with an earlier result keeps that until the end."""
 
+    def __init__(self, history: SearchHistory, folder: Folder | None) -> None:
+        self._history, self._folder = history, folder
+        self._has_earlier_result = folder is not None and has_result(folder) and not self._is_our_draft(folder)
 
-def _save_early(history: SearchHistory, folder: Folder | None) -> None:
-    """Predictions and a report that are there would describe another model."""
-    if folder:
-        from unsmooth.report.page import PAGE
+    def save_so_far(self, seconds: float) -> None:
+        if self._folder and not self._has_earlier_result:
+            files = self._history.choose(CPU)[0].files()
+            publish(self._folder, {**files, STUDY_FILE: self._history.to_json(seconds)}, keep_earlier=False)
 
-        history.choose(CPU)[0].save(folder.path)
-        for name in (PREDICTIONS_FILE, PAGE):
-            folder.remove(name)
+    def conclude(self, data: Dataset, device: torch.device, **facts: Any) -> Fit:
+        history, (result, logits) = self._history, conclude(self._history, data, device, **facts)
+        if self._folder:
+            history.store_progress(result.seconds)
+            findings = result.summary() | {"details": result.details} | encode(history.progress(result.seconds))
+            files = model_with_predictions(result.model, data, logits, history.problem.split)
+            study = Study(kind="fit", runs=history.runs, findings=findings)
+            publish_study(self._folder, study, files, keep_earlier=self._has_earlier_result)
+        return result
 
-
-def _finish(history: SearchHistory, data: Dataset, folder: Folder | None, device: torch.device, **facts: Any) -> Fit:
-    result, logits = conclude(history, data, device, **facts)
-    if folder:
-        from unsmooth.models.predictions import to_csv
-        from unsmooth.report.page import write_report
-
-        result.model.save(folder.path)
-        folder.write(PREDICTIONS_FILE, to_csv(result.model.tabulate(data, logits, history.problem.split)))
-        findings = history.write_study(result.seconds, result.summary() | {"details": result.details})
-        write_report(Study(kind="fit", runs=history.runs, findings=findings), folder)
-    return result
+    def _is_our_draft(self, folder: Folder) -> bool:
+        """Whether the folder's model is one that this same search saved before it was stopped."""
+        study = stored_study(folder)
+        return study is not None and study.findings == encode(self._history.progress(study.findings.get("seconds", 0)))

@@ -4,15 +4,15 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-import loky
 import torch
 
-from unsmooth.api.arguments import sweep_device
+from unsmooth.api.arguments import device_of_workers
+from unsmooth.api.output import claim, publish_study
 from unsmooth.errors import InputError, unknown
 from unsmooth.folder import Folder
+from unsmooth.machine import cpu_count
 from unsmooth.progress import say
-from unsmooth.records import RECORD_FILES, Study, write_run, write_study
-from unsmooth.report.page import claim_report, write_report
+from unsmooth.records import Study, write_run
 from unsmooth.studies.papers.cell import Cell, Profile
 from unsmooth.studies.papers.plans import plans
 from unsmooth.studies.papers.reproduction import Outcome, Reproduction
@@ -37,7 +37,7 @@ def reproduce(
     wanted = {plan: study.available(cells) for plan, cells in _chosen(name, profile, data).items()}
     cells = [cell for plan in wanted.values() for cell in plan]
     runs, seconds = sum(cell.runs for cell in cells), sum(map(study.most_seconds, cells))
-    cores = workers or loky.cpu_count()
+    cores = workers or cpu_count()
     say(
         f"{len(cells):,} cells take {runs:,} runs, less those that are shared or stored. On {cores} CPU cores that is "
         f"about {_duration(seconds / cores)}" + (" if none stops early; most do." if profile == "reduced" else ".")
@@ -52,11 +52,11 @@ def reproduce(
     if dry_run:
         return result
     store = Folder(out)
-    store.claim(*RECORD_FILES)
+    store.claim("runs/KEY.json")
     for plan in wanted:
-        Folder(store.path / plan).claim(CELLS_FILE, *RECORD_FILES)
-        claim_report(Folder(store.path / plan))
-    with Pool(workers=workers, cluster=cluster, device=sweep_device(device, cluster)) as pool:
+        Folder(store.path / plan).claim(CELLS_FILE)
+        claim(Folder(store.path / plan), with_model=False)
+    with Pool(workers=workers, cluster=cluster, device=device_of_workers(device, cluster)) as pool:
         for plan, cells in wanted.items():
             say(f"Running {plan}.")
             if outcomes := study.run(cells, pool, store):
@@ -87,11 +87,11 @@ def _write(folder: Folder, outcomes: Sequence[Outcome]) -> list[dict[str, Any]]:
     writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
-    folder.write(CELLS_FILE, text.getvalue())
-    for run in runs:
-        write_run(folder, run)
-    write_study(folder, "sweep", [run.key for run in runs])
-    write_report(Study(kind="sweep", runs=runs), folder)
+    with folder.lock():
+        folder.write(CELLS_FILE, text.getvalue())
+        for run in runs:
+            write_run(folder, run)
+        publish_study(folder, Study(kind="sweep", runs=runs), keep_earlier=False)
     return rows
 
 

@@ -6,13 +6,15 @@ from typing import Any
 
 import torch
 
-from unsmooth.api.arguments import data_and_overrides, sweep_device
+from unsmooth.api.arguments import data_and_overrides, device_of_workers
 from unsmooth.api.load import load
+from unsmooth.api.output import claim, publish_study
 from unsmooth.errors import InputError, warn
 from unsmooth.folder import Folder
 from unsmooth.nn.backbones.adapter import Factory
 from unsmooth.progress import shown
-from unsmooth.records import RECORD_FILES, Run, Study, read_run, write_study
+from unsmooth.records import STUDY_FILE, Run, Study, read_run, study_json
+from unsmooth.results import REPORT_FILE, stored_study
 from unsmooth.studies.pool import Pool
 from unsmooth.studies.sweep_grid import Sweep, grid
 
@@ -52,7 +54,7 @@ def sweep(
     """
     for name in keywords.keys() & {"method", "depth", "seed"}:
         raise InputError(f"A sweep takes {name}s, not {name}.")
-    own_device = sweep_device(device, cluster)
+    own_device = device_of_workers(device, cluster)
     with shown(progress), Pool(workers=workers, cluster=cluster, device=own_device) as pool:
         axes = _listed("methods", methods), _listed("backbone", backbone), _listed("depths", depths), _seeds(seeds)
         dataset, overrides = data_and_overrides(data, settings, keywords)
@@ -84,24 +86,26 @@ def _seeds(seeds: Any) -> list[int]:
 
 
 def _begin(folder: Folder, keys: list[str]) -> None:
-    from unsmooth.report.page import claim_report  # Matplotlib is slow to import, and needed only here.
-
+    """Name the runs, so that `report` can show those that have finished. Another command's result stays for now."""
     with folder.lock():
-        folder.claim(*RECORD_FILES)
-        claim_report(folder)
-        write_study(folder, "sweep", keys)
+        claim(folder, with_model=False)
+        if not _holds_other_result(folder):
+            folder.write(STUDY_FILE, study_json("sweep", keys))
 
 
 def _finish(folder: Folder, runs: Sequence[Run]) -> Path | None:
     """Write the report, if the disk allows. The scores must reach the caller either way."""
-    from unsmooth.report.page import write_report
-
     if not all(read_run(folder, run.key) for run in runs):
         return None  # The user has been told why.
     try:
         with folder.lock():
-            write_study(folder, "sweep", [run.key for run in runs])  # Another sweep may have begun here since.
-            return write_report(Study(kind="sweep", runs=list(runs)), folder)
+            publish_study(folder, Study(kind="sweep", runs=list(runs)), keep_earlier=_holds_other_result(folder))
     except OSError as error:
         warn(f"Cannot write the report into {folder.path}: {error.strerror}. The runs are stored; repeat the command.")
         return None
+    return folder.path / REPORT_FILE
+
+
+def _holds_other_result(folder: Folder) -> bool:
+    """An earlier sweep is not lost by being replaced, since its runs stay."""
+    return (study := stored_study(folder)) is not None and study.kind != "sweep"

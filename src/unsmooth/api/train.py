@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from unsmooth.api.arguments import data_and_overrides
+from unsmooth.api.output import model_with_predictions, publish_study, reserved
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.missing import blank
 from unsmooth.data.splits import make_split
@@ -12,15 +13,13 @@ from unsmooth.folder import Folder
 from unsmooth.models.network import Network
 from unsmooth.models.registry import resolve
 from unsmooth.models.run import Result, run
-from unsmooth.models.storage import MODEL_FILE
 from unsmooth.nn.backbones.adapter import Factory
 from unsmooth.progress import say, shown
-from unsmooth.records import RECORD_FILES, Study, write_run, write_study
+from unsmooth.records import Study, write_run
+from unsmooth.results import MODEL_FILE
 from unsmooth.training import ranks
 from unsmooth.training.interrupts import finish
 from unsmooth.training.process import parse_device
-
-PREDICTIONS_FILE = "predictions.csv"
 
 
 def train(
@@ -51,36 +50,23 @@ def train(
     with shown(progress and ranks.is_first()):
         dataset, overrides = data_and_overrides(data, settings, keywords)
         learner = resolve(dataset, method, backbone, overrides)
-        folder = Folder(out) if out is not None and ranks.is_first() else None
-        if folder:
-            claim_for_a_model(folder)
         ranks.require_batches(isinstance(learner, Network) and dataset.task.level.is_batched(learner.settings.batching))
-        with ranks.together(parse_device(device)) as own_device:
-            result = run(dataset, learner, seed, own_device)
-        if folder:
-            finish(lambda: _write(folder, dataset, result))
+        with reserved(out if ranks.is_first() else None, with_model=True) as folder:
+            with ranks.together(parse_device(device)) as own_device:
+                result = run(dataset, learner, seed, own_device)
+            if folder:
+                finish(lambda: _write(folder, dataset, result))
     return result
 
 
-def claim_for_a_model(folder: Folder) -> None:
-    from unsmooth.report.page import claim_report  # Matplotlib and pandas are slow to import, and needed only here.
-
-    folder.claim(MODEL_FILE, PREDICTIONS_FILE, *RECORD_FILES)
-    claim_report(folder)
-
-
 def _write(folder: Folder, data: Dataset, result: Result) -> None:
-    from unsmooth.models.predictions import to_csv
-    from unsmooth.report.page import write_report
-
     write_run(folder, result)
-    if result.model is None and (folder.path / MODEL_FILE).exists():
-        say(f"The earlier model in {folder.path} is kept, with its predictions and report.")
-        return
+    study = Study(kind="train", runs=[result.record])
     if result.model is not None:
-        result.model.save(folder.path)
         split = make_split(data, result.seed)
         logits = result.model.logits(blank(data, split, result.seed))
-        folder.write(PREDICTIONS_FILE, to_csv(result.model.tabulate(data, logits, split)))
-    write_study(folder, "train", [result.key])
-    write_report(Study(kind="train", runs=[result.record]), folder)
+        publish_study(folder, study, model_with_predictions(result.model, data, logits, split))
+    elif (folder.path / MODEL_FILE).exists():
+        say(f"The earlier model in {folder.path} is kept, with its predictions and report.")
+    else:
+        publish_study(folder, study)

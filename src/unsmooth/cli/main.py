@@ -1,5 +1,6 @@
 """The `unsmooth` command: one message and status 2 for bad input, 1 for anything else."""
 
+import io
 import os
 import sys
 import warnings
@@ -35,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # OpenMP reads this when PyTorch loads. Its default spins for milliseconds at every barrier, which makes a deep
     # stack tens of times slower as soon as another program keeps a core busy.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console such as Windows's cannot show Greek letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings(), progress.shown():
             warnings.simplefilter("always", InputWarning)

@@ -30,7 +30,9 @@ def predict(
     """
     from unsmooth.models.loading import load_model
     from unsmooth.models.predictions import embedding_table, to_csv
+    from unsmooth.training.process import tune
 
+    tune()
     loaded = load_model(model, device=device)
     if embeddings and embeddings.resolve() == out.resolve():
         raise InputError("--out and --embeddings name the same file. Give each its own.")
@@ -42,9 +44,10 @@ def predict(
     for file in files:
         Folder(file.parent).claim(file.name)
     table = loaded.tabulate(dataset, loaded.logits(dataset))
-    Folder(out.parent).write(out.name, to_csv(table))
-    if embeddings:
-        Folder(embeddings.parent).write(embeddings.name, to_csv(embedding_table(dataset, loaded.embeddings(dataset))))
+    tables = {out: table} | ({embeddings: embedding_table(dataset, loaded.embeddings(dataset))} if embeddings else {})
+    for file, content in tables.items():
+        with (folder := Folder(file.parent)).lock():
+            folder.write(file.name, to_csv(content))
     rows, skipped = len(table), int((table.iloc[:, -1] != "").sum())
     if json:
         print(

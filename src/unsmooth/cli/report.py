@@ -16,6 +16,7 @@ def report(folder: Path, /, *, json: JsonFlag = False) -> None:
     from unsmooth.report.page import write_report
 
     out = Folder(folder)
-    study = read_study(out)
-    page = write_report(study, out)
+    read_study(out)  # A folder without a study is refused before the lock creates anything in it.
+    with out.lock():
+        page = write_report(study := read_study(out), out)
     print(to_json({"report": str(page), "kind": study.kind, "runs": len(study.runs)}) if json else f"Wrote {page}")

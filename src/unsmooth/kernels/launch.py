@@ -18,6 +18,7 @@ import numba
 import numpy as np
 import platformdirs
 import torch
+from llvmlite import binding
 from torch import Tensor
 
 CPU = torch.device("cpu")
@@ -178,10 +179,14 @@ def _announce(folder: Path | None) -> None:
 
 @cache
 def _cache_folder() -> Path | None:
-    """The folder's name hashes all kernel sources, because Numba misses a change to a callee in another file."""
+    """The folder's name hashes all kernel sources, because Numba misses a change to a callee in another file.
+
+    It also hashes the processor, because machines of different kinds may share one home folder.
+    """
     sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+    processor = binding.get_host_cpu_name() + binding.get_host_cpu_features().flatten()
     root = Path(os.environ.get("UNSMOOTH_CACHE") or platformdirs.user_cache_path("unsmooth"))
-    folder = root / "kernels" / hashlib.sha256(sources + __file__.encode()).hexdigest()[:16]
+    folder = root / "kernels" / hashlib.sha256(sources + (__file__ + processor).encode()).hexdigest()[:16]
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

@@ -41,6 +41,10 @@ class Ensemble(Model):
     def __repr__(self) -> str:
         return f"Ensemble({', '.join(map(repr, self.members))})"
 
+    @property
+    def libraries_of_features(self) -> set[str]:
+        return {library for member in self.members for library in member.libraries_of_features}
+
     def logits(self, data: Dataset) -> np.ndarray:
         return self.combined([member.logits(data) for member in self.members])
 

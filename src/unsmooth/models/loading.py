@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping
+from importlib.metadata import version
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from unsmooth.errors import InputError
+from unsmooth.errors import InputError, warn
 from unsmooth.models.ensemble import Ensemble
 from unsmooth.models.model import Model
 from unsmooth.models.registry import assemble
@@ -22,9 +23,19 @@ def load_model(
     """Open the `--out` of `train` or `fit`. No code is loaded, so a backbone of your own must be passed again."""
     description, tensors = read_model(folder)
     try:
-        return rebuild(description, tensors, parse_device(device), backbone)
+        model = rebuild(description, tensors, parse_device(device), backbone)
     except RuntimeError as error:
-        raise InputError(f"The model in {folder} does not fit the backbone: {error}") from error
+        if backbone is None:
+            raise
+        raise InputError(f"The model in {folder} was not trained with this backbone: {error}") from error
+    for library in model.libraries_of_features:
+        if (trained_with := description["versions"][library]) != version(library):
+            warn(
+                f"This model's descriptors were computed by {library} {trained_with}, and {version(library)} is "
+                "installed. Some descriptors change between releases, and predictions with them. Install that "
+                "version, or train again."
+            )
+    return model
 
 
 def rebuild(

@@ -13,8 +13,10 @@ from unsmooth.data.dataset import Dataset, Split
 from unsmooth.data.dispatch import load_like
 from unsmooth.data.options import DataOptions
 from unsmooth.data.schema import Encoding, encoding_from_json, encoding_to_json
+from unsmooth.folder import Folder
 from unsmooth.models.problem import Origin
-from unsmooth.models.storage import write_model
+from unsmooth.models.storage import model_files
+from unsmooth.results import claim_result, publish
 from unsmooth.tasks.task import Task
 
 if TYPE_CHECKING:
@@ -46,8 +48,18 @@ class Model(ABC):
         return embedding_table(dataset, self.embeddings(dataset))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write what `unsmooth.load_model` opens."""
-        write_model(folder, self.description(), self.tensors())
+        """Write what `unsmooth.load_model` opens. Another model that the folder holds moves to `previous/`."""
+        with (place := Folder(folder)).lock():
+            claim_result(place, with_model=True)
+            publish(place, self.files())
+
+    def files(self) -> dict[str, bytes]:
+        return model_files(self.description(), self.tensors())
+
+    @property
+    def libraries_of_features(self) -> set[str]:
+        """The libraries whose next release may compute other features for it."""
+        return set()
 
     def read(self, data: Any, options: DataOptions = DataOptions()) -> Dataset:
         return load_like(data, self.task, self.encoding, options)

@@ -40,6 +40,10 @@ class NetworkModel(Model):
     def device(self) -> torch.device:
         return next(self.stacks[-1].parameters()).device
 
+    @property
+    def libraries_of_features(self) -> set[str]:
+        return {"rdkit"} if self.learner.settings.preparation.added_features else set()
+
     def new_stack(self, device: torch.device) -> Stack:
         return build_stack(self.learner.settings, self.task, len(self.scaler.scale), self.edge_features).to(device)
 

@@ -29,7 +29,7 @@ def to_csv(table: pd.DataFrame) -> str:
     for position, dtype in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
             safe.isetitem(position, table.iloc[:, position].map(inert, na_action="ignore"))
-    return safe.to_csv(index=False, header=[inert(name) for name in table], float_format="%.7g", lineterminator="\n")
+    return safe.to_csv(index=False, header=[inert(name) for name in table], lineterminator="\n")
 
 
 def _listing(data: Dataset) -> Listing:

@@ -16,11 +16,11 @@ from unsmooth.models.model import Model
 from unsmooth.models.problem import Origin, Problem
 from unsmooth.records import Run, to_json
 from unsmooth.training.interrupts import finish
-from unsmooth.training.process import CPU, seeded
+from unsmooth.training.process import CPU, seeded, within_cpu_quota
 from unsmooth.training.selection import History, Limits
 
 _STATUS_NOTES = {
-    "diverged": "The loss stopped being finite in epoch {}. Try a lower lr, or a norm such as pairnorm.",
+    "diverged": "The loss stopped being finite in epoch {}. Try a lower lr.",
     "interrupted": "Interrupted after epoch {}. The model is the best one up to then.",
     "cut": "Stopped after epoch {}, because it lagged behind other runs.",
     "timed-out": "Stopped after epoch {}, because its time was up.",
@@ -72,7 +72,7 @@ def run(
     Ctrl-C after the first epoch ends the training, and gives the best model so far with the status `interrupted`.
     """
     record, problem = describe(data, learner, seed, device, test), Problem.of(data, seed, learner.metric)
-    with seeded(seed, device):
+    with seeded(seed, device), within_cpu_quota():
         fitted = learner.fit(problem, device, limits)
     record = replace(record, depth=fitted.depth, heads=fitted.heads, prefixes=fitted.prefixes, notes=fitted.notes)
     record = with_history(record, fitted.history)
@@ -110,7 +110,9 @@ def with_scores(
         score = task.score(logits, y[rows])
         scores[part] = None if math.isnan(score) else score
         if math.isnan(score):
-            notes.append(f"The {part} rows have no {task.metric}: they hold one class only, or overflow.")
+            is_finite = np.isfinite(task.target.decode(logits)).all()
+            cause = "their labels are all alike" if is_finite else "the predictions overflow"
+            notes.append(f"The {part} rows have no {task.metric}, because {cause}.")
     details = task.target.against_measured(task.target.decode(logits), y[rows], part)
     return replace(
         record, train=scores["train"], val=scores["val"], test=scores.get("test"), details=details, notes=notes

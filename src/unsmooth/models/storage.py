@@ -1,8 +1,4 @@
-"""A model on disk: `model.json`, and the safetensors file that it names.
-
-The weights are written first, under a name made from their hash. Renaming `model.json` into place then switches from
-the old model to the new in one step, so a kill at any moment leaves one of them whole.
-"""
+"""A model on disk: `model.json`, and the safetensors file that it names by the hash of its content."""
 
 import hashlib
 import json
@@ -16,27 +12,21 @@ import safetensors.torch
 from torch import Tensor
 
 from unsmooth.errors import InputError
-from unsmooth.folder import Folder
 from unsmooth.records import to_json
+from unsmooth.results import MODEL_FILE
 
 FORMAT = 1
-MODEL_FILE = "model.json"
 _LIBRARIES = "unsmooth", "torch", "torch_geometric", "numba", "numpy", "rdkit"
 
 
-def write_model(path: str | os.PathLike[str], description: dict[str, Any], tensors: dict[str, Tensor]) -> None:
-    folder = Folder(path)
-    folder.claim(MODEL_FILE)
+def model_files(description: dict[str, Any], tensors: dict[str, Tensor]) -> dict[str, bytes]:
     weights = safetensors.torch.save(tensors)
     description = description | {
         "versions": {library: version(library) for library in _LIBRARIES},
         "weights": hashlib.sha256(weights).hexdigest(),
     }
-    new = folder.write(_weights_file(description), weights)
-    folder.write(MODEL_FILE, to_json({"format": FORMAT, "checksum": _checksum(description), **description}))
-    for old in folder.path.glob("weights-*.safetensors"):
-        if old != new:
-            folder.remove(old.name)
+    stored = to_json({"format": FORMAT, "checksum": _checksum(description), **description})
+    return {_weights_file(description): weights, MODEL_FILE: stored.encode()}
 
 
 def read_model(folder: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Tensor]]:

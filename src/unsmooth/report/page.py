@@ -13,8 +13,8 @@ from unsmooth.report.report_table import ReportTable
 from unsmooth.report.sweep_page import sweep_content
 from unsmooth.report.templating import render
 from unsmooth.report.train_page import train_content
+from unsmooth.results import REPORT_FILE
 
-PAGE = "report.html"
 _FIGURES = (
     *("score-by-depth", "score-by-method", "score-by-backbone", "score-by-missing", "time-by-depth"),
     *("diffs-by-layer", "measures-by-layer", "tsne", "training", "heads", "confusion", "predicted", "controls", "hops"),
@@ -23,7 +23,7 @@ _TABLES = ("best", "scores", "controls", "layers", "settings")
 FILES = (
     *(f"figures/{name}.svg" for name in _FIGURES),
     *(f"tables/{name}.{suffix}" for name in _TABLES for suffix in ("csv", "tex")),
-    PAGE,
+    REPORT_FILE,
 )
 
 
@@ -35,6 +35,16 @@ def claim_report(folder: Folder) -> None:
 def write_report(study: Study, folder: Folder) -> Path:
     """Write the files, remove those left from an earlier report, and return the page's path."""
     claim_report(folder)
+    files = report_files(study)
+    for name in FILES:
+        if name in files:
+            folder.write(name, files[name])
+        else:
+            folder.remove(name)
+    return folder.path / REPORT_FILE
+
+
+def report_files(study: Study) -> dict[str, bytes]:
     content = _content(study)
     runs = content.appendix_runs or study.runs
     settings = settings_table(runs)
@@ -44,13 +54,8 @@ def write_report(study: Study, folder: Folder) -> Path:
     files = {f"figures/{figure.name}.svg": figure.svg() for figure in figures}
     for table in tables:
         files |= {f"tables/{table.name}.csv": table.csv(), f"tables/{table.name}.tex": table.latex()}
-    files[PAGE] = render("page.html", content=content, evidence=evidence, settings=settings, notes=notes(runs))
-    for name in FILES:
-        if name in files:
-            folder.write(name, files[name].encode(errors="replace"))  # A path's name may hold lone surrogates.
-        else:
-            folder.remove(name)
-    return folder.path / PAGE
+    files[REPORT_FILE] = render("page.html", content=content, evidence=evidence, settings=settings, notes=notes(runs))
+    return {name: text.encode(errors="replace") for name, text in files.items()}  # A path may hold lone surrogates.
 
 
 def _content(study: Study) -> Content:

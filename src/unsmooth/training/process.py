@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import torch
 
 from unsmooth.errors import InputError
+from unsmooth.machine import cpu_count
 
 CPU = torch.device("cpu")
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # From malloc.h.
@@ -20,8 +21,7 @@ def tune(threads: int | None = None) -> None:
     Call this before any work, since threads inherit the flush flag when they start.
     """
     torch.set_flush_denormal(True)  # Vanishing signals are our subject, and denormals slow some processors badly.
-    if threads is not None:
-        torch.set_num_threads(threads)
+    torch.set_num_threads(threads or min(torch.get_num_threads(), cpu_count()))
     if platform.libc_ver()[0] == "glibc":
         # Every epoch frees and allocates the same states. Handing them back to the system costs a fault per page.
         libc = ctypes.CDLL(None)
@@ -37,6 +37,17 @@ def parse_device(name: str | torch.device) -> torch.device:
         cause = textwrap.shorten(str(error), 120)
         raise InputError(f"The device {str(name)!r} cannot be used ({cause}). Use --device cpu.") from error
     return device
+
+
+@contextmanager
+def within_cpu_quota() -> Iterator[None]:
+    """PyTorch counts the host's cores, and threads beyond a container's quota only wait for each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(min(threads, cpu_count()))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @contextmanager

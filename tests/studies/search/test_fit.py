@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from promises.surface import fit_keys
 from samples import graph_data, node_data, with_edges
 from scipy import sparse
 from sklearn import metrics, preprocessing
@@ -124,6 +125,26 @@ def test_a_refused_command_leaves_an_earlier_search_whole(inline, tmp_path):
     with pytest.raises(InputError, match="Upgrade unsmooth"):
         fit(out=tmp_path)
     assert files() == before
+
+
+def test_an_earlier_result_stays_whole_until_a_new_search_ends_and_is_then_kept(inline, tmp_path):
+    def result(folder):
+        return [(folder / name).read_bytes() for name in ("model.json", "predictions.csv", "study.json", "report.html")]
+
+    fit(out=tmp_path)
+    assert not (tmp_path / "previous").exists()
+    earlier, seen = result(tmp_path), []
+    inline.after_each = staticmethod(lambda: seen.append(result(tmp_path)))
+    fit(out=tmp_path, seed=1)
+    assert seen == [earlier] * inline.trials
+    assert result(tmp_path / "previous") == earlier != result(tmp_path)
+
+
+def test_the_result_keeps_its_released_keys(inline):
+    released = (Path(__file__).parents[2] / "promises" / "released.txt").read_text("utf-8").splitlines()
+    promised = {line for line in released if line.startswith("key fit")}
+    assert len(promised) > 50
+    assert promised - set(fit_keys(fit().summary())) == set()
 
 
 def test_a_damaged_candidate_is_trained_again(inline, tmp_path):

@@ -5,12 +5,12 @@ import threading
 from collections.abc import Generator, Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
-import loky
 import torch
 from scipy import sparse
 
 from unsmooth import memory
 from unsmooth.data.dataset import Dataset
+from unsmooth.machine import cpu_count
 from unsmooth.records import Run
 from unsmooth.studies.executors import SECONDS_BETWEEN_TICKS, Feed
 from unsmooth.studies.executors.worker import Worker
@@ -21,7 +21,7 @@ _IDLE_BYTES = 400_000_000  # What Python, PyTorch and Numba take in an idle work
 
 class LocalExecutor:
     def __init__(self, workers: int | None, device: torch.device) -> None:
-        self._max_workers = workers or (loky.cpu_count() if device.type == "cpu" else 1)
+        self._max_workers = workers or (cpu_count() if device.type == "cpu" else 1)
         self._device, self._workers = device, list[Worker]()
         self._printed, self._print_lock = set[str](), threading.Lock()
 

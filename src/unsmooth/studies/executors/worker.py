@@ -9,6 +9,7 @@ leaked semaphores.
 import io
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -25,7 +26,7 @@ from unsmooth.data.dataset import Dataset
 from unsmooth.errors import InputError
 from unsmooth.records import Run
 from unsmooth.studies.job import Job
-from unsmooth.training.process import tune
+from unsmooth.training.process import parse_device, tune
 
 ATTEMPTS = 3
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS", "NUMBA")}
@@ -63,7 +64,10 @@ class Worker:
                 return self._request(process, job, device)
             except (EOFError, OSError, pickle.UnpicklingError):
                 status = _stop_worker(process)
-        return job.failed(f"Its worker died {ATTEMPTS} times, last with status {status}. Memory may be short.", device)
+        reason = f"Its worker died {ATTEMPTS} times, last with status {status}."
+        if os.name == "posix" and status == -signal.SIGKILL:
+            reason += " The system kills a process that way when memory runs out: try fewer --workers."
+        return job.failed(reason, device)
 
     def close(self) -> None:
         """Any thread may call this, also during a job."""
@@ -118,7 +122,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
             digest, data, job, device = inbox.get()
             data = datasets.setdefault(digest, data)
             try:
-                _send(replies, deserialize_job(job, data).perform(device))
+                _send(replies, deserialize_job(job, data).perform(parse_device(device)))
             except InputError as error:
                 _send(replies, error)
             except Exception as error:

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter, defaultdict
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -17,12 +17,13 @@ from unsmooth.findings import SearchEntry, SearchProgress, decode, encode, searc
 from unsmooth.folder import Folder
 from unsmooth.models.ensemble import Ensemble
 from unsmooth.models.problem import Problem
-from unsmooth.records import STUDY_FILE, Run, read_study, write_run, write_study
+from unsmooth.records import Run, read_study, study_json, write_run
 from unsmooth.studies.search.blend import Blend, Blender
 from unsmooth.studies.search.trial import PackedModel, TrialResult
 from unsmooth.tasks.metrics import METRICS
 
 SHALLOW = 2
+_PROGRESS_FILE = "search.json"
 _SHORTLIST, _MOST_OF_ONE_RECIPE = 16, 4
 
 
@@ -91,12 +92,16 @@ class SearchHistory:
         if self._folder:
             self._store(self._folder, run, seconds)
 
-    def write_study(self, seconds: float, findings: dict[str, Any] | None = None) -> dict[str, Any]:
-        """Store the list of runs, with all that resuming needs beside any `findings`."""
-        findings = (findings or {}) | encode(SearchProgress(search=self._key, seconds=seconds))
+    def progress(self, seconds: float) -> SearchProgress:
+        return SearchProgress(search=self._key, seconds=seconds)
+
+    def to_json(self, seconds: float) -> str:
+        """The search as a study that has not finished."""
+        return study_json("fit", [run.key for run in self.runs], encode(self.progress(seconds)))
+
+    def store_progress(self, seconds: float) -> None:
         if self._folder:
-            write_study(self._folder, "fit", [run.key for run in self.runs], findings)
-        return findings
+            self._folder.write(_PROGRESS_FILE, self.to_json(seconds))
 
     def choose(self, device: torch.device) -> tuple[Ensemble, list[Finished], Blend]:
         """The ensemble of the best runs so far, its members' records, and their shares."""
@@ -126,18 +131,15 @@ class SearchHistory:
         if run.key in self.models:
             folder.write(_file(run.key), self.models[run.key].content)
         write_run(folder, run)
-        self.write_study(seconds)
+        self.store_progress(seconds)
         for file in folder.path.glob(_file("*")):  # The models of an earlier search go only now.
             if file.stem not in self.models:
                 folder.remove(_file(file.stem))
 
     def _resume(self, folder: Folder) -> None:
-        study = read_study(folder) if (folder.path / STUDY_FILE).exists() else None
-        if (
-            study is None
-            or study.kind != "fit"
-            or (stored := decode(study.findings, SearchProgress)).search != self._key
-        ):
+        folder.claim(_PROGRESS_FILE, _file("KEY"))
+        study = read_study(folder, _PROGRESS_FILE) if (folder.path / _PROGRESS_FILE).exists() else None
+        if study is None or (stored := decode(study.findings, SearchProgress)).search != self._key:
             return
         self.finished, self.earlier_seconds = [Finished(run, search_entry(run)) for run in study.runs], stored.seconds
         while lacking := self._needed() - self.models.keys():
