@@ -11,9 +11,8 @@ import platform
 import time
 from pathlib import Path
 
-import loky
-
 import unsmooth
+from unsmooth.machine import cpu_count
 
 RESULTS = Path(__file__).parent / "results" / "workers.csv"
 
@@ -42,7 +41,7 @@ def main() -> None:
                 "runs_per_minute": round(60 * len(runs) / seconds, 1),
                 "speedup": round(rows[0]["seconds"] / seconds, 2) if rows else 1.0,
                 "same_scores": scores[-1] == scores[0],
-                "machine": f"{platform.machine()}, {loky.cpu_count()} cores",
+                "machine": f"{platform.machine()}, {cpu_count()} cores",
             }
         )
         print(rows[-1])

@@ -71,7 +71,9 @@ def _replace(folder: Folder, files: Files, replaces_model: bool) -> None:
     if model_changes or STUDY_FILE in files:
         for name in folder.names(*_OF_THE_STUDY, *([PREDICTIONS_FILE] if model_changes else [])):
             folder.remove(name)
-    for name in sorted(files, key=lambda name: (not name.startswith("weights-"), name != MODEL_FILE, name == STUDY_FILE)):
+    for name in sorted(
+        files, key=lambda name: (not name.startswith("weights-"), name != MODEL_FILE, name == STUDY_FILE)
+    ):
         folder.write(name, files[name])
     for name in folder.names(MODEL_FILE, WEIGHTS_FILES) if replaces_model else []:
         if name not in files:

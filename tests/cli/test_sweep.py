@@ -15,7 +15,7 @@ SMALL = ["sweep", "digits", "--methods", "plain,dsgnn", "--depths", "2,3", "--se
 def in_this_process(tmp_path, monkeypatch):
     """Real training, without the seconds that a worker takes to start."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("loky.cpu_count", lambda: 1)
+    monkeypatch.setattr("unsmooth.studies.executors.local.cpu_count", lambda: 1)
     monkeypatch.setattr("unsmooth.training.process.tune", lambda: None)
     monkeypatch.setattr(Worker, "perform", lambda _, job, device: job.perform(device))
 
