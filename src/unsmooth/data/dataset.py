@@ -10,7 +10,7 @@ from scipy import sparse
 
 from unsmooth.data.edges import Edges
 from unsmooth.data.schema import ArraySchema, Encoding
-from unsmooth.features.blocks import Features
+from unsmooth.features.blocks import Features, Mask, to_dense
 from unsmooth.features.descriptors import atom_descriptors, molecule_descriptors
 from unsmooth.tasks.task import Task
 
@@ -84,6 +84,7 @@ class Dataset:
     Attributes:
         x: float32 [nodes, features], finite. A missing cell holds 0.
         unknown: bool [nodes, features], or [nodes, 1] for whole rows: the missing cells. None if there are none.
+            It is sparse if `x` is sparse and has the features of a text or of hundreds of categories.
         edges: As they were given. A model decides whether to merge them.
         ptr: At graph level, int64 [graphs + 1]: graph g has the nodes from ptr[g] up to ptr[g + 1], at least one.
         y: float64 [rows, targets]: a class index, a 0 or 1, or a measurement. NaN is unknown.
@@ -100,7 +101,7 @@ class Dataset:
     name: str
     task: Task
     x: Features
-    unknown: np.ndarray | None = None
+    unknown: Mask | None = None
     edges: Edges
     ptr: np.ndarray | None = None
     y: np.ndarray
@@ -138,14 +139,17 @@ class Dataset:
     @cached_property
     def digest(self) -> str:
         """A hash of everything that can change a run's result."""
-        x = (self.x.indptr, self.x.indices, self.x.data) if isinstance(self.x, sparse.csr_array) else (self.x,)
         splits = [part for split in self.public_splits for part in (split.train, split.val, split.test)]
         edges = self.edges.index, self.edges.weight, self.edges.attr, self.edges.type
         digest = hashlib.sha256(repr((self.task, self.x.shape, self.split, self.missing, self.smiles)).encode())
-        for array in (*x, self.unknown, *edges, self.ptr, self.y, self.groups, *splits):
+        for array in (*_arrays(self.x), *_arrays(self.unknown), *edges, self.ptr, self.y, self.groups, *splits):
             digest.update(b"none" if array is None else repr((array.shape, array.dtype.str)).encode())
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()
+
+
+def _arrays(matrix: Features | None) -> tuple[np.ndarray | None, ...]:
+    return (matrix.indptr, matrix.indices, matrix.data) if isinstance(matrix, sparse.csr_array) else (matrix,)
 
 
 def with_descriptors(data: Dataset) -> Dataset:
@@ -160,7 +164,7 @@ def with_atom_descriptors(data: Dataset) -> Dataset:
 
 
 def _with_features(data: Dataset, added: np.ndarray) -> Dataset:
-    x, unknown = data.x.toarray() if isinstance(data.x, sparse.csr_array) else data.x, data.unknown
+    x, unknown = to_dense(data.x), data.unknown
     if unknown is not None:
-        unknown = np.hstack([np.broadcast_to(unknown, x.shape), np.zeros(added.shape, bool)])
+        unknown = np.hstack([np.broadcast_to(to_dense(unknown), x.shape), np.zeros(added.shape, bool)])
     return replace(data, x=np.hstack([x, added]), unknown=unknown)

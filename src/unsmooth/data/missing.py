@@ -8,6 +8,7 @@ from scipy import sparse
 
 from unsmooth.data.dataset import Dataset, Features, Split
 from unsmooth.errors import InputError, unknown
+from unsmooth.features.blocks import to_dense
 
 MODES = ("held-out", "unlabelled", "rows", "cells")
 _SPELLINGS = {"heldout": "held-out", "unlabeled": "unlabelled", "row": "rows", "cell": "cells"}
@@ -39,7 +40,9 @@ def blank(data: Dataset, split: Split, seed: int) -> Dataset:
         gone[rng.choice(nodes, round(share * len(nodes)), replace=False)] = True
     if not gone.any():
         return data
-    return replace(data, x=_zeroed(data.x, gone), unknown=gone if data.unknown is None else gone | data.unknown)
+    return replace(
+        data, x=_zeroed(data.x, gone), unknown=gone if data.unknown is None else gone | to_dense(data.unknown)
+    )
 
 
 def _parse(text: str) -> tuple[str, float]:

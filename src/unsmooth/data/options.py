@@ -36,6 +36,7 @@ class DataOptions:
         use: A column to use as a feature although it would be left out. Repeat the option for several.
         ignore: A column to leave out of the features. Repeat the option for several.
         categorical: A column whose values are categories, even if they are numbers. Repeat the option for several.
+        text: A column to read as text, whose words and parts of words become features. Repeat the option for several.
         na: A cell value that means missing, such as -999, besides blank and NA. Repeat the option for several.
         bounds: How to read a bound such as <0.5: as its value, or as unknown. By default, bounds are refused.
         delimiter: The character between the cells of a text file, or the word tab or space. By default, it is detected.
@@ -64,6 +65,7 @@ class DataOptions:
     use: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
     na: tuple[str, ...] = ()
     bounds: Literal["value", "unknown"] | None = None
     delimiter: str | None = None

@@ -1,10 +1,12 @@
 """How the training data became features. A model saves this, so that new data gets the same features."""
 
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import msgspec
 
 from unsmooth.errors import InputError
+from unsmooth.features.blocks import WIDE
 from unsmooth.features.encoders import Encoder, SparseEncoder
 from unsmooth.tasks.task import Task
 
@@ -65,6 +67,43 @@ class ArraySchema(msgspec.Struct, frozen=True, kw_only=True, tag_field="reader",
 
 
 Encoding = TableSchema | ArraySchema
+
+
+@dataclass(frozen=True)
+class FeatureSpan:
+    """The columns of `Dataset.x` that come from one input column.
+
+    Attributes:
+        kind: number, date, category, text, or listing for a file of sparse features.
+        features: The columns, as in `data.x[:, span.features]`.
+        wide: Whether they are many and nearly all zero: a text, over 100 categories, or a large listing.
+    """
+
+    column: str
+    kind: str
+    features: slice
+    wide: bool
+
+
+def feature_spans(encoding: Encoding, width: int) -> list[FeatureSpan]:
+    """Where each input column is among the `width` features that the reader made.
+
+    Features of atoms or of the graph's structure, and those of a matrix without column names, are in no span.
+    """
+    if not isinstance(encoding, TableSchema):
+        return []
+    spans, start = [], 0
+    for encoder in encoding.node_features:
+        spans.append(FeatureSpan(encoder.column, encoder.kind, slice(start, start + encoder.width), encoder.wide))
+        start += encoder.width
+    if encoding.listing is not None:
+        size = len(encoding.listing.vocabulary)
+        spans.append(FeatureSpan("features", "listing", slice(start, start + size), size >= WIDE))
+    start = width - sum(encoder.width for encoder in encoding.graph_features)
+    for encoder in encoding.graph_features:
+        spans.append(FeatureSpan(encoder.column, encoder.kind, slice(start, start + encoder.width), encoder.wide))
+        start += encoder.width
+    return spans
 
 
 def encoding_to_json(encoding: Encoding) -> dict[str, Any]:

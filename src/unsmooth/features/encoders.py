@@ -11,9 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from unsmooth.errors import warn
+from unsmooth.features import ngrams
 from unsmooth.features.blocks import Block
 
-MAX_CATEGORIES = 100
+COMMON_CATEGORIES, MAX_CATEGORIES = 100, 2000
+_FEW_WORDS = 2.5
 _LARGEST_FEATURE = 1e4
 
 
@@ -33,6 +35,9 @@ class Values(Protocol):
     def categories(self) -> tuple[list[str], np.ndarray]:
         """The sorted names of the categories, and each row's position among them, or -1 if it is missing."""
 
+    def texts(self, verbatim: bool) -> tuple[list[str], np.ndarray]:
+        """The distinct texts, and each row's position among them or -1. `NA` is missing unless it is `verbatim`."""
+
     def mention(self, where: np.ndarray, what: str) -> None:
         """Warn the user about the marked rows."""
 
@@ -43,6 +48,15 @@ class _ColumnEncoder(msgspec.Struct, frozen=True, tag_field="kind"):
     @property
     def kind(self) -> str:
         return str(self.__struct_config__.tag)
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    @property
+    def wide(self) -> bool:
+        """Whether the features are many and nearly all zero."""
+        return False
 
 
 class NumberEncoder(_ColumnEncoder, frozen=True, tag="number"):
@@ -86,31 +100,74 @@ class DateEncoder(NumberEncoder, frozen=True, tag="date"):
 
 
 class CategoryEncoder(_ColumnEncoder, frozen=True, tag="category"):
-    """One-hot features for the commonest categories. Any other category gets zeros."""
+    """One-hot features for the 100 commonest categories, and for further ones that repeat. Any other gets zeros."""
 
     levels: tuple[str, ...]
+
+    @property
+    def width(self) -> int:
+        return len(self.levels)
+
+    @property
+    def wide(self) -> bool:
+        return self.width > COMMON_CATEGORIES
 
     @classmethod
     def fit(cls, values: Values) -> Self:
         names, codes = values.categories
         counts = dict(zip(names, np.bincount(codes[codes >= 0]).tolist(), strict=True))
-        common = set(sorted(names, key=lambda name: (-counts[name], name))[:MAX_CATEGORIES])
-        if len(names) > len(common):
-            warn(f"{values.name!r} has {len(names):,} categories. The {len(common)} commonest are features.")
+        ranked = sorted(names, key=lambda name: (-counts[name], name))
+        repeated = sum(count > 1 for count in counts.values())
+        if repeated > MAX_CATEGORIES:
+            warn(f"{values.name!r} has {len(names):,} categories. The {MAX_CATEGORIES:,} commonest are features.")
+        common = set(ranked[: np.clip(repeated, COMMON_CATEGORIES, MAX_CATEGORIES)])
         return cls(values.name, tuple(name for name in names if name in common))
 
     def encode(self, values: Values) -> Block:
         names, codes = values.categories
         position = {level: at for at, level in enumerate(self.levels)}
         columns = np.array([*(position.get(name, -1) for name in names), -1])[codes]
-        if len(self.levels) < MAX_CATEGORIES:
+        if len(self.levels) < COMMON_CATEGORIES:
             values.mention((columns < 0) & (codes >= 0), "with a category that the model has not seen")
         rows = np.flatnonzero(columns >= 0)
         entries = np.ones(len(rows), dtype=np.float32), (rows, columns[rows])
-        return Block(sparse.csr_array(entries, shape=(len(codes), len(self.levels))), codes < 0)
+        return Block(sparse.csr_array(entries, shape=(len(codes), len(self.levels))), codes < 0, self.wide)
 
 
-Encoder = NumberEncoder | DateEncoder | CategoryEncoder
+class TextEncoder(_ColumnEncoder, frozen=True, tag="text"):
+    """TF-IDF of the commonest n-grams. Each row has length 1, so a text weighs as much as one number.
+
+    Attributes:
+        characters: Whether the texts are a word or two. Those get character n-grams too, and `NA` is a word there.
+    """
+
+    characters: bool
+    vocabulary: tuple[str, ...]
+    idf: tuple[float, ...]
+
+    @property
+    def width(self) -> int:
+        return len(self.vocabulary)
+
+    @property
+    def wide(self) -> bool:
+        return True
+
+    @classmethod
+    def fit(cls, values: Values) -> Self:
+        lengths = [ngrams.count_words(text) for text in values.texts(verbatim=False)[0]]
+        characters = sum(lengths) <= _FEW_WORDS * len(lengths)
+        texts, codes = values.texts(verbatim=characters)
+        idf = ngrams.choose_terms(texts, np.bincount(codes[codes >= 0]), characters)
+        return cls(values.name, characters, tuple(idf), tuple(idf.values()))
+
+    def encode(self, values: Values) -> Block:
+        texts, codes = values.texts(verbatim=self.characters)
+        x = ngrams.tf_idf([*texts, ""], self.vocabulary, self.idf, self.characters)[codes]
+        return Block(x, codes < 0, self.wide)
+
+
+Encoder = NumberEncoder | DateEncoder | CategoryEncoder | TextEncoder
 ENCODERS: dict[str, type[Encoder]] = {encoder.__struct_config__.tag: encoder for encoder in get_args(Encoder)}
 
 

@@ -11,6 +11,8 @@ from torch import Tensor
 
 from unsmooth.batches import Inputs
 from unsmooth.data.dataset import Dataset, with_atom_descriptors, with_descriptors
+from unsmooth.data.schema import feature_spans
+from unsmooth.features.blocks import to_dense
 from unsmooth.features.descriptors import ATOM_NAMES, NAMES
 from unsmooth.fields import setting
 from unsmooth.graph import Graph, Sparse
@@ -43,7 +45,11 @@ class Preparation:
         if self.scaling != "standard":
             return Scaler.without_statistics(self.scaling, data.x.shape[1])
         nodes = data.task.level.nodes_seen(data, train)
-        return Scaler.standard(data.x[nodes], None if data.unknown is None else data.unknown[nodes])
+        scaler = Scaler.standard(data.x[nodes], None if data.unknown is None else data.unknown[nodes])
+        for span in feature_spans(data.encoding, data.x.shape[1] - self.added_features):
+            if span.kind == "text":  # Variance 1 would make the rarest terms the largest features.
+                scaler.centre[span.features], scaler.scale[span.features] = 0, 1
+        return scaler
 
 
 def prepare(data: Dataset, scaler: Scaler, device: torch.device, fillers: Sequence[Remedy] = ()) -> Inputs:
@@ -58,5 +64,5 @@ def prepare(data: Dataset, scaler: Scaler, device: torch.device, fillers: Sequen
         x = torch.as_tensor(np.require(scaled, np.float32, ["C", "W"]), device=device)
     if data.unknown is not None:
         for remedy in fillers:
-            x = remedy.features(x.to_dense(), torch.tensor(data.unknown, device=device), graph)
+            x = remedy.features(x.to_dense(), torch.tensor(to_dense(data.unknown), device=device), graph)
     return Inputs(x, graph)

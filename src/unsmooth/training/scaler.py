@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from unsmooth.features.blocks import Features
+from unsmooth.features.blocks import Features, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +22,9 @@ class Scaler:
         return cls(kind, np.zeros(width, np.float32), np.ones(width, np.float32))
 
     @classmethod
-    def standard(cls, x: Features, unknown: np.ndarray | None) -> Self:
+    def standard(cls, x: Features, unknown: Mask | None) -> Self:
         """The mean and the standard deviation of each column's known cells. A column of 0 and 1 is left alone."""
-        count, width = np.maximum(x.shape[0] if unknown is None else (~unknown).sum(0), 1), x.shape[1]
+        count, width = np.maximum(x.shape[0] - (0 if unknown is None else unknown.sum(0)), 1), x.shape[1]
         if isinstance(x, sparse.csr_array):
             centre, squares = np.zeros(width), x.astype(np.float64).power(2).sum(0)
             varied = np.bincount(x.indices, (x.data != 0) & (x.data != 1), width) > 0
@@ -34,7 +34,7 @@ class Scaler:
         scale = np.where(varied & (squares > 0), np.sqrt(squares / count), 1)
         return cls("standard", np.where(varied, centre, 0).astype(np.float32), scale.astype(np.float32))
 
-    def __call__(self, x: Features, unknown: np.ndarray | None) -> Features:
+    def __call__(self, x: Features, unknown: Mask | None) -> Features:
         if self.kind == "none":
             return x
         if self.kind == "standard":

@@ -49,7 +49,7 @@ def test_roles(reader):
         customerID=rng.integers(10**9, size=size),
         income=rng.integers(10**6, size=size),
         person=[f"P {i}" for i in range(size)],
-        note=[f"text {i % 20}" for i in range(size)],
+        remark=[f"text {i % 20}" for i in range(size)],
         zone=["01234", "10115", "20095"] * 10,
         member=["Yes", "no", "NO"] * 10,
         joined=[f"2024-01-{i + 1:02}" for i in range(size)],
@@ -61,7 +61,7 @@ def test_roles(reader):
         "target": "to",
         "id": "id",
         "label": "target",
-        "note": "free text",
+        "remark": "text",
         "zone": "category",
         **dict.fromkeys(["rank", "customerID", "person"], "identifier"),
         "income": "number",
@@ -70,9 +70,9 @@ def test_roles(reader):
         "unit": "constant",
         "spare": "empty",
     }
-    assert all(name in reader.said for name in ("rank", "customerID", "person", "note", "unit", "spare"))
+    assert all(name in reader.said for name in ("rank", "customerID", "person", "unit", "spare"))
     np.testing.assert_allclose(data.x[:, 1], standard(np.arange(size)), atol=1e-6)
-    assert data.x[:3, 2:].tolist() == [[1, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
+    assert data.x[:3, [2, -3, -2, -1]].tolist() == [[1, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
 
 
 def test_options_override_roles(reader):

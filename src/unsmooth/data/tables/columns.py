@@ -83,6 +83,9 @@ class Column:
         position = {name: at for at, name in enumerate(sorted(set(folded), key=names.natural))}
         return list(position), np.array([*map(position.get, folded), -1], dtype=np.int32)[codes]
 
+    def texts(self, verbatim: bool) -> tuple[list[str], np.ndarray]:
+        return self.spellings(() if verbatim else MISSING)
+
     def strict_numbers(self, remedy: str) -> np.ndarray:
         """Return numbers, with NaN for the missing ones. Other cells are refused, with `remedy` as the advice."""
         parsed = self.numbers

@@ -10,6 +10,7 @@ from unsmooth.errors import warn
 from unsmooth.features.encoders import Encoder
 from unsmooth.tasks.targets import Target
 
+_WORDS = ("category", "text")
 _FEWEST_ROWS, _MOST_ROWS = 10, 20_000
 
 
@@ -20,7 +21,7 @@ def check(table: Table, encoders: Iterable[Encoder], target: Target, y: np.ndarr
         values = _values(column, encoder.kind)[::step]
         for name, labels in zip(target.names, y[::step].T, strict=True):
             both = ~np.isnan(values) & ~np.isnan(labels)
-            copies = _tracks if target.kind == "regression" and encoder.kind != "category" else _determines
+            copies = _tracks if target.kind == "regression" and encoder.kind not in _WORDS else _determines
             if both.sum() >= _FEWEST_ROWS and copies(values[both], labels[both]):
                 warn(
                     f"{column.file}: the feature {quote(column.name)} all but copies the target {quote(name)}. "
@@ -29,7 +30,7 @@ def check(table: Table, encoders: Iterable[Encoder], target: Target, y: np.ndarr
 
 
 def _values(column: Column, kind: str) -> np.ndarray:
-    if kind != "category":
+    if kind not in _WORDS:
         return column.numbers.values
     codes = column.spellings()[1]
     return np.where(codes < 0, np.nan, codes)

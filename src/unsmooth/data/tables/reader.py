@@ -13,7 +13,7 @@ from unsmooth.data.options import DataOptions
 from unsmooth.data.schema import KeyColumns, TableSchema
 from unsmooth.data.tables import leaks, names, strings
 from unsmooth.data.tables.columns import Column, Table
-from unsmooth.data.tables.kinds import EXCLUDED, fit_encoders, kind_of
+from unsmooth.data.tables.kinds import EXCLUDED, feature_kind, fit_encoders
 from unsmooth.data.tables.layout import Layout, arrange
 from unsmooth.data.tables.messages import count, quote, some
 from unsmooth.data.tables.sources import Tables, open_tables
@@ -57,7 +57,7 @@ def read(source: Any, options: DataOptions, saved: TableSchema | None = None) ->
 
 
 def _require_named_columns(tables: Tables, options: DataOptions) -> None:
-    for option in ("use", "ignore", "categorical"):
+    for option in ("use", "ignore", "categorical", "text"):
         for name in getattr(options, option):
             if not any(table.find(name) for table in tables.all):
                 known = (column.name for table in tables.all for column in table)
@@ -188,7 +188,7 @@ def _feature_roles(
     """The columns that were left out come first, each with the reason as its role."""
     used, ignored = [table.get(encoder.column, "--use") for encoder in encoders], table.named(*options.ignore)
     for column in sorted(table.without(*used), key=lambda column: names.natural(column.name)):
-        reason = "unused" if on_request or (kind := kind_of(column)) not in EXCLUDED else kind
+        reason = "unused" if on_request or (kind := feature_kind(column)) not in EXCLUDED else kind
         yield _role(column, "ignored" if column in ignored else reason)
     for column, encoder, block in zip(used, encoders, blocks, strict=True):
         yield _role(column, encoder.kind, block.missing)

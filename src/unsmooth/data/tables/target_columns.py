@@ -32,7 +32,7 @@ def choose_targets(table: Table, options: DataOptions, allow_flags: bool) -> lis
     """With `allow_flags`, several columns that all hold 0 and 1 are taken together, as in a table of assays."""
     if options.target:
         return list(dict.fromkeys(table.get(name, "--target") for name in options.target))
-    chosen = _obvious_targets(table.without(*table.named(*options.use, *options.ignore)), allow_flags)
+    chosen = _obvious_targets(table.without(*table.named(*options.use, *options.ignore, *options.text)), allow_flags)
     warn(f"No --target was given, so the target is {some((quote(column.name) for column in chosen), 20)}.")
     return chosen
 
