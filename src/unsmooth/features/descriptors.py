@@ -1,10 +1,11 @@
 """RDKit's descriptors of whole molecules and of single atoms, as further features of the atoms."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
+
+from unsmooth.features.cache import cached
 
 _WHOLE = (
     "MolWt MolLogP MolMR TPSA LabuteASA FractionCSP3 HallKierAlpha Kappa1 Chi0v Chi1v MaxEStateIndex MinEStateIndex "
@@ -27,7 +28,7 @@ _OF_ATOMS = "logp refractivity polar_surface estate charge hydrogen_charge rings
 ATOM_NAMES = (*_OF_ATOMS.split(), *(f"in_ring_of_{size}" for size in _RING_SIZES))
 
 
-@lru_cache(maxsize=1)  # A search, and each member of an ensemble, asks again.
+@cached
 def molecule_descriptors(smiles: tuple[str, ...]) -> np.ndarray:
     """float32 [molecules, len(NAMES)]."""
     from rdkit.Chem import Descriptors
@@ -36,7 +37,7 @@ def molecule_descriptors(smiles: tuple[str, ...]) -> np.ndarray:
     return _rows(smiles, lambda molecule: [function(molecule) for function in functions])
 
 
-@lru_cache(maxsize=1)
+@cached
 def atom_descriptors(smiles: tuple[str, ...]) -> np.ndarray:
     """float32 [atoms, len(ATOM_NAMES)]."""
     from rdkit.Chem import EState, rdMolDescriptors, rdPartialCharges
