@@ -53,7 +53,8 @@ JsonFlag = Annotated[bool, Parameter(help="Print one JSON object, and nothing el
 
 def default_out(data: str | None, options: DataOptions, command: str) -> Path:
     """For the commands whose work is too long to throw away."""
-    return Path("out") / f"{Path(data or options.nodes or options.edges or '').resolve().stem}-{command}"
+    source = data or options.nodes or next(iter(options.edges), "")
+    return Path("out") / f"{Path(source).resolve().stem}-{command}"
 
 
 def _assignment(text: str) -> tuple[str, str]:

@@ -43,6 +43,9 @@ def _overview(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Nodes", _with(facts["nodes"], {"isolated": facts["isolated"], "rows merged": facts.get("merged_rows")})
     cleaned = {"repeats merged": facts.get("repeated_edges"), "self-loops dropped": facts.get("loops")}
     yield "Weighted edges" if facts["weighted"] else "Edges", _with(facts["edges"], cleaned)
+    yield "Directed", "yes, some edges have no return edge" if facts["directed"] else "no"
+    if facts["edge_types"]:
+        yield "Edge types", f"{facts['edge_types']:,}"
     yield "Components", f"{facts['components']:,} (the largest has {facts['largest_component']:,} nodes)"
     yield "Features", _features(facts)
     yield "Labelled", f"{facts['labelled']:,}"

@@ -48,6 +48,7 @@ class Arrays:
     unknown: np.ndarray | None = None
     edge_weight: np.ndarray | None = None
     edge_attr: np.ndarray | None = None
+    edge_type: np.ndarray | None = None
     ptr: np.ndarray | None = None
     undirected: bool = False
     expect_undirected: bool = False
@@ -126,6 +127,7 @@ def _graph(name: str, arrays: Arrays, task: Task) -> Dataset:
             weighted=edges.weight is not None,
             structural=arrays.x is None,
             vocabulary=arrays.vocabulary,
+            edge_types=edges.type_names,
         ),
         facts=SourceFacts(loops=edges.loops),
     )
@@ -214,7 +216,18 @@ def _edges(arrays: Arrays, nodes: int) -> Edges:
         graph = np.repeat(np.arange(len(arrays.ptr) - 1), np.diff(arrays.ptr))
         if len(across := np.flatnonzero(graph[source] != graph[target])):
             raise InputError(f"edge {across[0]} (counting from 0) joins two different graphs.")
-    return Edges(index=index, num_nodes=nodes, weight=None if weight is None else weight[:, 0], attr=attr)
+    edges = Edges(index=index, num_nodes=nodes, weight=None if weight is None else weight[:, 0], attr=attr)
+    return edges if arrays.edge_type is None else _with_types(edges, arrays.edge_type)
+
+
+def _with_types(edges: Edges, given: np.ndarray) -> Edges:
+    types = _matrix("edge_type", given, len(edges), "edges")
+    if types.dtype.kind in "bf" and np.isfinite(types).all() and not (types % 1).any():
+        types = types.astype(np.int64)
+    if types.shape[1] > 1 or types.dtype.kind not in "iuU":
+        raise InputError(f"edge_type is {given.dtype} {list(given.shape)}, and must be a whole number for each edge.")
+    distinct, numbers = np.unique(types[:, 0], return_inverse=True)
+    return replace(edges, type=numbers.astype(np.int64), type_names=tuple(map(str, distinct)))
 
 
 def _report_changes(name: str, given: np.ndarray, nodes: int, edges: Edges) -> None:

@@ -12,11 +12,12 @@ from unsmooth.data import pyg_objects
 from unsmooth.data.arrays import Arrays, Vocabulary, assemble, assemble_like
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.download import locate
+from unsmooth.data.edge_types import numbered_like
 from unsmooth.data.formats import detect
 from unsmooth.data.missing import parse_missing
 from unsmooth.data.named import NAMED, NamedMolecules
 from unsmooth.data.options import DataOptions
-from unsmooth.data.schema import ArraySchema, Encoding, TableSchema
+from unsmooth.data.schema import ArraySchema, Encoding, TableSchema, same_features
 from unsmooth.data.splits import parse_split, split_name
 from unsmooth.errors import InputError, unknown, warn
 from unsmooth.tasks.inference import parse_kind
@@ -46,10 +47,12 @@ def load(source: Any, options: DataOptions = _DEFAULTS) -> Dataset:
 def load_like(source: Any, task: Task, encoding: Encoding, options: DataOptions = _DEFAULTS) -> Dataset:
     """Read data to predict on, with the features of the data that had this task and encoding. It needs no labels."""
     _refuse(options, ("target", *_FOR_ANY_SOURCE), "in prediction, the model settles that")
+    if not encoding.edge_types and (options.type_column or "none").casefold() != "none":
+        _refuse(options, ["type_column"], "the model was trained without types of edges")
     if isinstance(source, Dataset):
         _allow_only(options, (), "this data is already loaded")
         data = source
-        if data.task.level != task.level or data.encoding != encoding:
+        if data.task.level != task.level or not same_features(data.encoding, encoding):
             raise InputError(
                 f"The features of {data.name} were not made in the way that the model's were. "
                 "Give the files or objects that it was loaded from."
@@ -72,7 +75,8 @@ def load_like(source: Any, task: Task, encoding: Encoding, options: DataOptions 
     else:
         data = _tables(source, options, encoding)
     unlabelled = np.full((len(data.y), len(task.target.names)), np.nan)
-    return replace(data, task=task, y=unlabelled, public_splits=(), split=None, missing=None)
+    edges = numbered_like(data.edges, encoding.edge_types, data.name)
+    return replace(data, task=task, edges=edges, y=unlabelled, public_splits=(), split=None, missing=None)
 
 
 def _read(source: Any, options: DataOptions) -> Dataset:

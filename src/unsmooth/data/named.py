@@ -94,6 +94,7 @@ NAMED: dict[str, NamedGraphs | Digits | NamedMolecules] = {
     "texas": NamedGraphs("texas", geom_gcn.read),
     "wisconsin": NamedGraphs("wisconsin", geom_gcn.read),
     "tolokers": NamedGraphs("tolokers", npz.read, ("not banned", "banned"), undirected=True, metric="roc_auc"),
+    "minesweeper": NamedGraphs("minesweeper", npz.read, ("no mine", "mine"), undirected=True, metric="roc_auc"),
     "photo": NamedGraphs("Photo", npz.read),
     "computers": NamedGraphs("Computers", npz.read),
     "physics": NamedGraphs("Physics", npz.read),

@@ -23,13 +23,15 @@ class DataOptions:
         missing: Remove a share P of the features, to test a model without them: held-out:P (of validation and test
             nodes), unlabelled:P (of nodes outside training), rows:P (of all nodes) or cells:P (single values).
         nodes: The file with one row for each node, if it is not found by its name.
-        edges: The file with one row for each edge, if it is not found by its name.
+        edges: The file with one row for each edge, if it is not found by its name. Repeat the option for several
+            files, each of which is one type of edge.
         features: A file of sparse node features: JSON that maps ids to features, or rows of id, feature and value.
         graphs: For a set of graphs, the file with one row for each graph.
         id_column: The column of the node table that holds the ids which the edges use.
         edge_from: The column of the edge table that holds each edge's source node. Give it with --edge-to.
         edge_to: The column of the edge table that holds each edge's target node. Give it with --edge-from.
         weight_column: The column of the edge table that holds the weights. Give none to use no weights.
+        type_column: The column of the edge table that holds each edge's type. Give none to use no types.
         smiles_column: The column that holds the molecules as SMILES.
         split_column: The column that says train, valid or test for each row. Give none to use no such column.
         graph_column: The column that says which graph each node is in. Give none to read the tables as one graph.
@@ -52,13 +54,14 @@ class DataOptions:
     split: str | None = None
     missing: str | None = None
     nodes: str | None = None
-    edges: str | None = None
+    edges: tuple[str, ...] = ()
     features: str | None = None
     graphs: str | None = None
     id_column: str | None = None
     edge_from: str | None = None
     edge_to: str | None = None
     weight_column: str | None = None
+    type_column: str | None = None
     smiles_column: str | None = None
     split_column: str | None = None
     graph_column: str | None = None

@@ -87,7 +87,16 @@ def _arrays(graph: Any) -> Arrays:
 
     if not isinstance(graph, Data):
         raise InputError(f"Cannot use a {type(graph).__name__}: give a PyG Data, as HeteroData.to_homogeneous makes.")
-    keys = ("x", "y", "edge_index", "edge_weight", "edge_attr", "batch", *(f"{part}_mask" for part in PARTS))
+    keys = (
+        "x",
+        "y",
+        "edge_index",
+        "edge_weight",
+        "edge_attr",
+        "edge_type",
+        "batch",
+        *(f"{part}_mask" for part in PARTS),
+    )
     held = {key: _numpy(graph[key]) for key in keys if key in graph}
     held |= {key: array.toarray() for key, array in held.items() if key != "x" and sparse.issparse(array)}
     if "edge_index" not in held and ("adj_t" in graph or "adj" in graph):
@@ -109,6 +118,7 @@ def _arrays(graph: Any) -> Arrays:
         edge_index=held.get("edge_index", np.empty((2, 0), np.int64)),
         edge_weight=held.get("edge_weight"),
         edge_attr=held.get("edge_attr"),
+        edge_type=held.get("edge_type"),
         ptr=ptr,
         masks={part: held[f"{part}_mask"] for part in PARTS if f"{part}_mask" in held},
     )
@@ -140,6 +150,7 @@ def _side_by_side(graphs: list[Arrays]) -> Arrays:
         edge_index=np.hstack(edges),
         edge_weight=_stack("edge_weight", [graph.edge_weight for graph in graphs], counts),
         edge_attr=_stack("edge_attr", [graph.edge_attr for graph in graphs], counts),
+        edge_type=_stack("edge_type", [graph.edge_type for graph in graphs], counts),
         ptr=None if of_nodes else ptr,
         masks={part: mask for part, mask in masks.items() if mask is not None},
     )

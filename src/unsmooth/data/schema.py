@@ -20,6 +20,7 @@ class KeyColumns(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     source: str | None = msgspec.field(default=None, name="from")
     target: str | None = msgspec.field(default=None, name="to")
     weight: str | None = None
+    type: str | None = None
     graph: str | None = None
     id: str | None = None
     smiles: str | None = None
@@ -35,6 +36,7 @@ class TableSchema(msgspec.Struct, frozen=True, kw_only=True, tag_field="reader",
         node_features: One encoder for each feature column, in the order of the features.
         listing: The encoder of the sparse features, if there are any.
         structural: Whether the nodes have no features but those made from the structure of the graph.
+        edge_types: The names of the types of edges, in the order of their numbers.
     """
 
     version: Literal[1] = 1
@@ -49,6 +51,7 @@ class TableSchema(msgspec.Struct, frozen=True, kw_only=True, tag_field="reader",
     graph_features: tuple[Encoder, ...] = ()
     listing: SparseEncoder | None = None
     structural: bool = False
+    edge_types: tuple[str, ...] = ()
 
 
 class ArraySchema(msgspec.Struct, frozen=True, kw_only=True, tag_field="reader", tag="arrays"):
@@ -64,6 +67,7 @@ class ArraySchema(msgspec.Struct, frozen=True, kw_only=True, tag_field="reader",
     weighted: bool = False
     structural: bool = False
     vocabulary: Vocabulary = {}
+    edge_types: tuple[str, ...] = ()
 
 
 Encoding = TableSchema | ArraySchema
@@ -104,6 +108,17 @@ def feature_spans(encoding: Encoding, width: int) -> list[FeatureSpan]:
         spans.append(FeatureSpan(encoder.column, encoder.kind, slice(start, start + encoder.width), encoder.wide))
         start += encoder.width
     return spans
+
+
+def same_features(first: Encoding, second: Encoding) -> bool:
+    """Whether two encodings make the same features. The types of edges may differ, since they can be renumbered."""
+
+    def without_types(encoding: Encoding) -> Encoding:
+        if isinstance(encoding, TableSchema):
+            encoding = msgspec.structs.replace(encoding, columns=msgspec.structs.replace(encoding.columns, type=None))
+        return msgspec.structs.replace(encoding, edge_types=())
+
+    return without_types(first) == without_types(second)
 
 
 def encoding_to_json(encoding: Encoding) -> dict[str, Any]:

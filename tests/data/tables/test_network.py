@@ -73,7 +73,7 @@ def test_the_id_column_is_the_one_that_the_edges_use(reader):
 def test_weights_and_edge_features(reader):
     files = {"nodes.csv": NODES, "edges.csv": "source,target,calls,kind\n1,2,1,x\n2,1,3,x\n2,3,,y\n"}
     assert reader(files).edges.undirected.weight is None
-    assert "'calls', 'kind'" in reader.said
+    assert "not used: 'calls'." in reader.said
     data = reader(files, weight_column="calls", use="kind")
     assert (data.edges.undirected.weight.tolist(), data.edges.undirected.attr.tolist()) == (
         [2, 2, 1, 1],
@@ -88,7 +88,7 @@ def test_weights_and_edge_features(reader):
         ({"edges.csv": "source,target\n01,02\n"}, ["edges.csv", "nodes.csv", "'01' is not '1'"]),
         ({"edges.csv": "1 2 0.5\n2 3 -1\n"}, ["edges.csv", "line 2", "'-1'", "--weight-column"]),
         ({"edges.csv": "0,1,0,0,1\n" * 5}, ["adjacency matrix"]),
-        ({"more_edges.csv": PATH}, ["more_edges.csv", "--edges"]),
+        ({"more_nodes.csv": NODES}, ["more_nodes.csv", "--nodes"]),
         ({"labels.csv": "id,label\n1,b\n"}, ["labels.csv", "line 2", "disagrees"]),
         ({"features.json": '{"x": [1]}'}, ["features.json", "'x'"]),
         ({"features.json": '{"1": [1], "1": [2]}'}, ["features.json", "twice"]),

@@ -28,7 +28,7 @@ _CSR = ("data", "indices", "indptr", "shape")
 _KEYS = (
     *_FEATURES,
     *_LABELS,
-    *("edge_index", "edges", "edge_weight", "edge_attr", "class_names"),
+    *("edge_index", "edges", "edge_weight", "edge_attr", "edge_type", "class_names"),
     *(f"{matrix}{joint}{part}" for matrix in ("adj", "attr") for joint in ("_", "_matrix.") for part in _CSR),
     *(f"{part}_{mask}" for part in PARTS for mask in ("mask", "masks")),
 )
@@ -57,6 +57,7 @@ def read(file: Path, vocabulary: Vocabulary | None) -> Arrays:
         edge_index=edge_index,
         edge_weight=weight,
         edge_attr=held.get("edge_attr"),
+        edge_type=held.get("edge_type"),
         masks={part: held[f"{part}_masks"].T for part in PARTS if f"{part}_masks" in held}
         | {part: held[f"{part}_mask"] for part in PARTS if f"{part}_mask" in held},
     )

@@ -12,14 +12,13 @@ from unsmooth.data.options import DataOptions
 from unsmooth.data.schema import InputKind, KeyColumns, TableSchema
 from unsmooth.data.tables import ids, keys, names, strings
 from unsmooth.data.tables.columns import Column, Table
+from unsmooth.data.tables.edge_rows import EdgeRows, Roles, read_edges
 from unsmooth.data.tables.ids import Keyed
 from unsmooth.data.tables.messages import count, quote, some
 from unsmooth.data.tables.sources import Tables
 from unsmooth.data.tables.sparse_features import SparseFeatures
 from unsmooth.errors import InputError, warn
 from unsmooth.memory import check_memory
-
-Roles = tuple[tuple[str, Column], ...]
 
 _NO_TABLE = Table("", (), 0)
 
@@ -35,6 +34,7 @@ class Layout:
         nodes: The columns with one value for each node. `edges` and `graphs` are alike.
         lifted: Each node column that is constant within every graph, and its copy with one value for each graph.
         edge_index: int64 [2, edges], as the source lists them.
+        undirected: Whether each listed edge stands for both directions.
         graph_of: The graph of each node, in rising order. It is None if the rows are nodes.
         atoms: The features of molecules' atoms, and `bonds` those of their bonds.
         skipped: How many rows of the input were left out, and `merged` how many node rows repeated another.
@@ -52,6 +52,9 @@ class Layout:
     sparse: SparseFeatures | None = None
     edge_index: np.ndarray
     edge_weight: np.ndarray | None = None
+    edge_type: np.ndarray | None = None
+    type_names: tuple[str, ...] = ()
+    undirected: bool = False
     graph_of: np.ndarray | None = None
     atoms: np.ndarray | None = None
     bonds: np.ndarray | None = None
@@ -75,8 +78,7 @@ def arrange(tables: Tables, options: DataOptions, saved: TableSchema | None) -> 
     saved_keys = saved.columns if saved else None
     if tables.molecules is not None:
         return _molecules(tables.molecules, options, saved_keys)
-    assert tables.edges is not None
-    edges = _edge_rows(tables.edges, options, saved_keys)
+    edges = read_edges(tables.edges, options, saved)
     graph = keys.graph_column(tables.nodes[0], options, saved_keys) if tables.nodes else None
     edges = edges if graph else replace(edges, graph=None)
     layout = _one_graph(tables, edges, graph, options, saved_keys)
@@ -126,51 +128,8 @@ def _molecules(table: Table, options: DataOptions, saved: KeyColumns | None) -> 
     )
 
 
-@dataclass(frozen=True, eq=False)
-class _EdgeRows:
-    """The rows of the edge table that have both ends. `rest` holds the columns without a role."""
-
-    source: Column
-    target: Column
-    graph: Column | None
-    weight: np.ndarray | None
-    rest: Table
-    keys: Roles
-    skipped: int
-
-
-def _edge_rows(table: Table, options: DataOptions, saved: KeyColumns | None) -> _EdgeRows:
-    given = options.graph_column
-    graph = table.find(given) if given else table.find(saved.graph if saved else None, *names.GRAPH)
-    source, target = keys.edge_ends(table.without(graph), options, saved)
-    weight = keys.weight_column(table.without(source, target, graph), options, saved)
-    roles: Roles = (("from", source), ("to", target), *([("weight", weight)] if weight else []))
-    rest = table.without(source, target, graph, weight)
-
-    whole = np.ones(table.rows, dtype=bool)
-    for column in filter(None, (source, target, graph)):
-        column.mention(whole & ~column.filled, "skipped because this cell is blank")
-        whole &= column.filled
-    if not whole.any():
-        raise InputError(f"{table.file} has no row with both ends. Name them with --edge-from and --edge-to.")
-    if not whole.all():
-        rows = np.flatnonzero(whole)
-        source, target, rest = source.take(rows), target.take(rows), rest.take(rows)
-        graph, weight = graph and graph.take(rows), weight and weight.take(rows)
-    weights = None if weight is None else _weights(weight)
-    return _EdgeRows(source, target, graph, weights, rest, roles, table.rows - rest.rows)
-
-
-def _weights(column: Column) -> np.ndarray:
-    remedy = "To use no weights, give --weight-column none."
-    weights = column.strict_numbers(remedy)
-    column.refuse(weights < 0, f"is negative, and a weight cannot be. {remedy}")
-    column.mention(np.isnan(weights), "without a weight, given the weight 1")
-    return np.nan_to_num(weights, nan=1.0).astype(np.float32)
-
-
 def _one_graph(
-    tables: Tables, edges: _EdgeRows, graph: Column | None, options: DataOptions, saved: KeyColumns | None
+    tables: Tables, edges: EdgeRows, graph: Column | None, options: DataOptions, saved: KeyColumns | None
 ) -> Layout:
     """Number the nodes: first the rows of the node tables, then the ids that only the other files name."""
     ends = pa.concat_arrays([_within(edges.graph, end).text for end in (edges.source, edges.target)])
@@ -191,6 +150,7 @@ def _one_graph(
     if sparse := tables.sparse:
         nodes, listed = _add_nodes(nodes, sparse.ids, sparse.file)
     nodes, rows = _add_nodes(nodes, distinct, edges.source.file)
+    edge_type, type_names = edges.numbered_types()
     return Layout(
         input="graph",
         keys=tuple(roles),
@@ -202,6 +162,9 @@ def _one_graph(
         sparse=sparse.on_nodes(listed, len(nodes.ids)) if sparse else None,
         edge_index=rows[codes].reshape(2, -1),
         edge_weight=edges.weight,
+        edge_type=edge_type,
+        type_names=type_names,
+        undirected=tables.undirected or edges.undirected,
         skipped=edges.skipped + int((nodes.rows < 0).sum()),
         merged=int((nodes.rows >= 0).sum()) - len(nodes.ids),
     )
@@ -236,7 +199,7 @@ def _targets_describe_graphs(layout: Layout, graph: Column, options: DataOptions
     return codes.max() > 0 and all(_per_graph(column, codes, codes.max() + 1) for column in targets)
 
 
-def _set_of_graphs(layout: Layout, graph: Column, edges: _EdgeRows, table: Table | None) -> Layout:
+def _set_of_graphs(layout: Layout, graph: Column, edges: EdgeRows, table: Table | None) -> Layout:
     """Cut one graph into the graphs that the node column `graph` names, and sort the nodes by their graph."""
     graph_ids, graph_of = _membership(layout, graph, edges)
     if table is None:
@@ -271,7 +234,7 @@ def _set_of_graphs(layout: Layout, graph: Column, edges: _EdgeRows, table: Table
     )
 
 
-def _membership(layout: Layout, graph: Column, edges: _EdgeRows) -> tuple[pa.Array, np.ndarray]:
+def _membership(layout: Layout, graph: Column, edges: EdgeRows) -> tuple[pa.Array, np.ndarray]:
     """Return the graphs' ids, and each node's graph. A node that only the edges name joins its edge's graph."""
     graph_ids, codes = strings.factorise(strings.without_point(graph.text))
     graph_of, ends = codes.astype(np.int64), layout.edge_index

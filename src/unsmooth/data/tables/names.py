@@ -11,6 +11,10 @@ def _set(words: str) -> tuple[str, ...]:
 ID = _set("id nodeid node idid vertexid vertex nodeindex nodeidx nodename nid key sharedname name")
 GRAPH = _set("graphid graph graphindex graphidx graphname graphindicator gid")
 WEIGHT = _set("weight weights edgeweight w wt strength gewicht poids peso")
+TYPE = _set(
+    "edgetype type relation relationtype relationship relationshiptype reltype rel etype linktype predicate "
+    "interaction interactiontype kind"
+)
 SMILES = _set("smiles canonicalsmiles isomericsmiles smile smi")
 SPLIT = _set("split splits set subset partition")
 TARGET = _set("label labels target class y")
@@ -26,6 +30,7 @@ ENDS = (
     ("startid", "endid"),
     ("start", "end"),
     ("head", "tail"),
+    ("subject", "object"),
     ("parent", "child"),
     ("sender", "receiver"),
     ("citing", "cited"),
@@ -46,6 +51,11 @@ def key(name: str) -> str:
 def words(name: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
     return re.findall(r"[^\W_]+", spaced.casefold())
+
+
+def heading(saved_name: str | None) -> str | None:
+    """A column that was known only by its position is no guide, since a new table may have another one there."""
+    return None if re.fullmatch(r"column \d+", saved_name or "") else saved_name
 
 
 def natural(text: str) -> tuple[list[str], str]:

@@ -91,6 +91,7 @@ def infer_schema(layout: Layout, options: DataOptions) -> TableSchema:
         graph_features=fit_encoders(rest.graphs, options, on_request=True),
         listing=None if sparse is None else SparseEncoder.fit(sparse.names, sparse.entries),
         structural=structural,
+        edge_types=layout.type_names,
     )
 
 
@@ -108,6 +109,8 @@ def build_dataset(
         index=layout.edge_index,
         num_nodes=len(y) if graph_of is None else len(graph_of),
         weight=layout.edge_weight,
+        type=layout.edge_type,
+        type_names=layout.type_names,
         attr=stack_dense(of_edges) if of_edges else layout.bonds,
     )
 
@@ -137,7 +140,7 @@ def build_dataset(
         task=schema.task,
         x=x,
         unknown=missing,
-        edges=edges.with_reverses() if tables.undirected else edges,
+        edges=edges.with_reverses() if layout.undirected else edges,
         ptr=None if graph_of is None else np.append(0, np.cumsum(np.bincount(graph_of))),
         y=y,
         public_splits=public_splits(split.parts, y, layout.row_ids),

@@ -24,7 +24,8 @@ _WORDS = {
     "nodes": "nodes node nodelist vertices vertex content",
 }
 _TABLES = (
-    ".csv .tsv .tab .txt .dat .xlsx .xlsm .xls .parquet .pq .sdf .sd .smi .graphml .edgelist .edges .cites .content"
+    ".csv .tsv .tab .txt .dat .xlsx .xlsm .xls .parquet .pq .sdf .sd .smi .graphml .edgelist .edges .cites .content "
+    ".sif"
 )
 _NOT_DATA = {"readme", "license", "licence", "notes", "requirements", "predictions", "embeddings"}
 
@@ -41,14 +42,14 @@ class Tables:
     name: str
     molecules: Table | None = None
     nodes: tuple[Table, ...] = ()
-    edges: Table | None = None
+    edges: tuple[Table, ...] = ()
     graphs: Table | None = None
     sparse: SparseFeatures | None = None
     undirected: bool = False
 
     @property
     def all(self) -> list[Table]:
-        return [table for table in (self.molecules, *self.nodes, self.edges, self.graphs) if table is not None]
+        return [table for table in (self.molecules, *self.nodes, *self.edges, self.graphs) if table is not None]
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class _Sources:
 
     name: str
     nodes: tuple[TableSource, ...] = ()
-    edges: TableSource | None = None
+    edges: tuple[TableSource, ...] = ()
     features: TableSource | None = None
     graphs: TableSource | None = None
     single: TableSource | None = None
@@ -85,9 +86,13 @@ def open_tables(source: Any, options: DataOptions, saved: TableSchema | None) ->
         if (sparse := sparse_features.from_table(features)) is None:
             nodes.append(features)
     ids = [column.text for table in nodes[:1] for column in (table.columns[0], table.find(*names.ID)) if column]
-    edge_source = found.edges or found.single
-    assert edge_source is not None
-    edges = open_table(edge_source, options, lambda cell: any(pc.equal(known, cell).true_count for known in ids))
+
+    def is_id(cell: str) -> bool:
+        return any(pc.equal(known, cell).true_count for known in ids)
+
+    edges = tuple(
+        open_table(table, options, is_id) for table in (found.edges if found.single is None else [found.single])
+    )
     return Tables(
         name=found.name, nodes=tuple(nodes), edges=edges, graphs=graphs, sparse=sparse, undirected=found.undirected
     )
@@ -96,21 +101,23 @@ def open_tables(source: Any, options: DataOptions, saved: TableSchema | None) ->
 def _locate(source: Any, options: DataOptions) -> _Sources:
     folder = None
     if source is None:
-        found = _Sources(Path(options.nodes or options.edges or "data").absolute().parent.name or "data")
+        found = _Sources(Path(options.nodes or next(iter(options.edges), "data")).absolute().parent.name or "data")
     elif isinstance(source, str | os.PathLike):
         folder = Path(os.path.expanduser(source))  # noqa: PTH111 - Path.expanduser raises for ~unknown.
         found = _at_path(folder, options)
     else:
         found = _in_memory(source, options)
-    for role in ("nodes", "edges", "features", "graphs"):
+    if options.edges:
+        found = replace(found, edges=tuple(dict.fromkeys(_named_file(file, "edges", folder) for file in options.edges)))
+    for role in ("nodes", "features", "graphs"):
         if (given := getattr(options, role)) is not None:
             path: Any = _named_file(given, role, folder)
             found = replace(found, **{role: (path,) if role == "nodes" else path})  # type: ignore[arg-type]
-    if found.single is not None and found.edges is not None:
+    if found.single is not None and found.edges:
         return replace(found, nodes=found.nodes or (found.single,), single=None)
     if found.single is not None and found.nodes:
-        return replace(found, edges=found.single, single=None)
-    if found.edges is None and found.single is None:
+        return replace(found, edges=(found.single,), single=None)
+    if not found.edges and found.single is None:
         if len(found.nodes) != 1:
             raise InputError("There is no edge table. Give a folder or a file, or name one with --edges.")
         return replace(found, nodes=(), single=found.nodes[0])
@@ -125,7 +132,7 @@ def _in_memory(source: Any, options: DataOptions) -> _Sources:
     if isinstance(source, tuple | list) and len(source) in (2, 3) and all(hasattr(part, "iloc") for part in source):
         titles = ("the node table", "the edge table", "the graph table")
         nodes, edges, *graphs = (frames.from_frame(part, titles[at], options) for at, part in enumerate(source))
-        return _Sources("graph", (nodes,), edges, graphs=next(iter(graphs), None))
+        return _Sources("graph", (nodes,), (edges,), graphs=next(iter(graphs), None))
     raise InputError(
         f"Cannot read a {type(source).__name__}. Give a path, a networkx graph, a DataFrame of molecules, "
         "or a (nodes, edges) pair of DataFrames."
@@ -134,7 +141,7 @@ def _in_memory(source: Any, options: DataOptions) -> _Sources:
 
 def _of_networkx(name: str, graph: Any, file: str, options: DataOptions) -> _Sources:
     nodes, edges = frames.from_networkx(graph, file, options)
-    return _Sources(name, (nodes,), edges, undirected=not graph.is_directed() and options.edges is None)
+    return _Sources(name, (nodes,), (edges,), undirected=not graph.is_directed() and not options.edges)
 
 
 def _at_path(path: Path, options: DataOptions) -> _Sources:
@@ -176,15 +183,16 @@ def _role(name: str) -> str | None:
 
 def _assign(name: str, place: str, entries: dict[str, Any], options: DataOptions) -> _Sources:
     """Give each file or sheet the role that its name suggests. If one entry and one role are left, they are paired."""
-    given = {role: Path(value).name for role in _WORDS if (value := getattr(options, role, None))}
+    given = {role for role in _WORDS if getattr(options, role, None)}
+    named = {Path(file).name for file in (options.nodes, *options.edges, options.features, options.graphs) if file}
     by_role: dict[str | None, list[str]] = {role: [] for role in (*_WORDS, None)}
     for entry in entries:
-        if entry not in given.values() and _role(entry) not in given:
+        if entry not in named and _role(entry) not in given:
             by_role[_role(entry)].append(entry)
     taken = {role for role in _WORDS if by_role[role] or role in given}
     if len(by_role[None]) == 1 and len(open_roles := {"nodes", "edges"} - taken) == 1:
         by_role[open_roles.pop()].append(by_role[None].pop())
-    for role in ("nodes", "edges", "features", "graphs"):
+    for role in ("nodes", "features", "graphs"):
         if len(by_role[role]) > 1:
             raise InputError(f"{place} has several tables of {role}: {some(by_role[role])}. Choose one with --{role}.")
     if not (by_role["edges"] or "edges" in given):
@@ -195,8 +203,10 @@ def _assign(name: str, place: str, entries: dict[str, Any], options: DataOptions
     nodes = [] if "nodes" in given else by_role["nodes"] + by_role["labels"]
     if unused := by_role[None] + (by_role["labels"] if "nodes" in given else []):
         warn(f"Not read from {place}: {some(unused)}. Name a table with --nodes, --edges, --features or --graphs.")
-    single = {role: entries[by_role[role][0]] for role in ("edges", "features", "graphs") if by_role[role]}
-    return _Sources(name, tuple(entries[entry] for entry in nodes), **single)
+    single = {role: entries[by_role[role][0]] for role in ("features", "graphs") if by_role[role]}
+    return _Sources(
+        name, tuple(entries[entry] for entry in nodes), tuple(entries[entry] for entry in by_role["edges"]), **single
+    )
 
 
 def _named_file(given: str, role: str, folder: Path | None) -> Path:
