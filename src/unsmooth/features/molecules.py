@@ -1,5 +1,6 @@
 """Molecules as graphs of heavy atoms, with the 74 atom features that the deep-supervision paper uses."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,10 @@ from rdkit import Chem, rdBase
 from rdkit.Chem.Scaffolds import MurckoScaffold
 
 MAX_SMILES_LENGTH = 4000  # RDKit recurses along chains, and a much longer one can overflow its stack.
+REACTION = "a reaction, not a molecule"
 
+_CANONICAL_SMILES = "_canonicalSmiles"
+_USUAL_VALENCES = {"B": 3, "C": 4, "N": 3, "O": 2, "P": 3, "S": 2}
 _ELEMENTS = (
     "C N O S F Si P Cl Br Mg Na Ca Fe As Al I B V K Tl Yb Sb Sn Ag Pd Co Se Ti Zn H Li Ge Cu Au Ni Cd In Mn "
     "Zr Cr Pt Hg Pb"
@@ -59,7 +63,7 @@ def featurise(smiles: Iterable[str]) -> Molecules:
     ends: list[tuple[int, int]] = []
     ptr, canonical, reasons = [0], [], {}
     for position, text in enumerate(smiles):
-        if (molecule := parse(text)) is None:
+        if (molecule := canonical_molecule(text)) is None:
             reasons[position] = _reason(text)
             continue
         atoms += (_atom(molecule.GetAtomWithIdx(index)) for index in range(molecule.GetNumAtoms()))
@@ -67,8 +71,7 @@ def featurise(smiles: Iterable[str]) -> Molecules:
             bonds.append((bond.GetBondType().name, bond.GetIsConjugated(), bond.IsInRing(), bond.GetStereo().name))
             ends.append((ptr[-1] + bond.GetBeginAtomIdx(), ptr[-1] + bond.GetEndAtomIdx()))
         ptr.append(len(atoms))
-        with rdBase.BlockLogs():
-            canonical.append(Chem.MolToSmiles(molecule))
+        canonical.append(molecule.GetProp(_CANONICAL_SMILES))
     pairs = np.array(ends, dtype=np.int64).reshape(-1, 2).T
     edge_index = np.hstack([pairs, pairs[::-1]])
     order = np.lexsort(edge_index[::-1])
@@ -80,6 +83,53 @@ def featurise(smiles: Iterable[str]) -> Molecules:
         smiles=tuple(canonical),
         reasons=reasons,
     )
+
+
+def canonical_molecule(smiles: str) -> Chem.Mol | None:
+    """The one RDKit molecule that all spellings of a SMILES stand for, or None if the text is no molecule.
+
+    RDKit remembers how an atom was written: `[CH3]` in a chain has no implicit hydrogens, and `C` has three. So the
+    molecule is read again from its canonical SMILES, without atom maps. Stereochemistry and isotopes are kept, and
+    the atoms keep the order that they have in `smiles`.
+    """
+    if (written := parse(smiles)) is None:
+        return None
+    with rdBase.BlockLogs():
+        if ":" in smiles or written.GetNumAtoms() > written.GetNumHeavyAtoms():
+            written = _without_atom_maps(written)
+        text = Chem.MolToSmiles(written)
+        molecule = written if text == smiles else _read_again(written, text)
+    if re.search(r"\[[BCNOPS]H\d?\]", text):
+        _restore_implicit_hydrogens(molecule)
+    molecule.SetProp(_CANONICAL_SMILES, text)
+    return molecule
+
+
+def _without_atom_maps(molecule: Chem.Mol) -> Chem.Mol:
+    """Stereochemistry that only the maps made possible goes with them, and so do the hydrogens that marked it."""
+    for atom in molecule.GetAtoms():
+        atom.SetAtomMapNum(0)
+    Chem.AssignStereochemistry(molecule, cleanIt=True, force=True)
+    return Chem.RemoveHs(molecule)
+
+
+def _read_again(written: Chem.Mol, text: str) -> Chem.Mol:
+    """Parse the SMILES that RDKit has just made of `written`. It cannot for a few unusual aromatic rings."""
+    molecule = Chem.MolFromSmiles(text)
+    if molecule is None or molecule.GetNumAtoms() != written.GetNumAtoms():
+        return written
+    order = [int(index) for index in re.findall(r"\d+", written.GetProp("_smilesAtomOutputOrder"))]
+    return Chem.RenumberAtoms(molecule, np.argsort(order).tolist())
+
+
+def _restore_implicit_hydrogens(molecule: Chem.Mol) -> None:
+    """Recent versions of RDKit put the neighbours of a metal in brackets, which published data sets do not."""
+    for atom in molecule.GetAtoms():
+        marked = atom.GetFormalCharge() or atom.GetIsotope() or atom.GetChiralTag() or atom.GetIsAromatic()
+        if not marked and atom.GetTotalValence() == _USUAL_VALENCES.get(atom.GetSymbol()):
+            atom.SetNumExplicitHs(0)
+            atom.SetNoImplicit(False)
+            atom.UpdatePropertyCache()
 
 
 def parse(smiles: str) -> Chem.Mol | None:
@@ -119,7 +169,7 @@ def _smiles_of_block(block: str) -> str:
 
 def scaffold(smiles: str) -> str:
     """The Bemis-Murcko scaffold: the rings and the linkers between them, without stereo. Empty if there is no ring."""
-    if (molecule := parse(smiles)) is None:
+    if (molecule := canonical_molecule(smiles)) is None:
         raise ValueError(f"{smiles!r} is not a valid SMILES")
     with rdBase.BlockLogs():
         Chem.RemoveStereochemistry(molecule)
@@ -129,6 +179,8 @@ def scaffold(smiles: str) -> str:
 def _reason(text: str) -> str:
     if len(text) > MAX_SMILES_LENGTH:
         return f"SMILES longer than {MAX_SMILES_LENGTH:,} characters"
+    if text.count(">") - text.count("->") == 2:
+        return REACTION
     return "invalid SMILES" if text else "no structure"
 
 

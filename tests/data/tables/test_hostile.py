@@ -21,7 +21,7 @@ from rdkit import Chem
 
 from unsmooth.data.inspection import summary
 from unsmooth.errors import InputError
-from unsmooth.features.encoders import MAX_CATEGORIES
+from unsmooth.features.encoders import COMMON_CATEGORIES
 
 GRAPH = {
     "nodes.csv": b"id,size,area,label,split\n1,0.5,n,a,train\n2,1.5,s,b,test\n3,,n,a,valid\n4,2,s,b,train\n",
@@ -145,7 +145,7 @@ def test_distinct_strings_are_left_out_or_capped(reader):
     words = [f"w{i}" for i in range(20_000)]
     assert reader.columns(word=words, flag=[0, 0, 1, 1] * 5000).x.shape == (20_000, 1)
     assert "'word' (identifier)" in reader.said
-    assert reader.columns(word=words, options={"use": "word"}).x.shape == (20_000, MAX_CATEGORIES)
+    assert reader.columns(word=words, options={"use": "word"}).x.shape == (20_000, COMMON_CATEGORIES)
 
 
 def test_a_file_that_cannot_fit_is_refused_with_the_estimate(reader, monkeypatch):
