@@ -1,11 +1,13 @@
-"""Diagnose graphs whose trouble is known by construction, and Cora.
+"""Diagnose graphs whose trouble is known by construction, and three real ones.
 
-python benchmarks/diagnosis.py [--resume]
+python benchmarks/diagnosis.py [--resume] [--tasks FOLDER]
 
+The folder holds `minesweeper` and `pasadena` as tables. By default it is `tasks`, beside the folder `UNSMOOTH_DATA`.
 Seed 0 of each case is a whole diagnosis. Further seeds stop at the verdict, on which the remedy has no bearing.
 """
 
-import sys
+import argparse
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,14 +15,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import torch
-from torch_geometric.data import Data
+from planted import barbell, blocks, ring_transfer
 
 import unsmooth
 from unsmooth.api.arguments import data_and_overrides
-from unsmooth.studies.diagnosis.controls import train_controls
+from unsmooth.findings import encode
+from unsmooth.studies.diagnosis.control_plan import ControlPlan
 from unsmooth.studies.diagnosis.experiments import Experimenter
 from unsmooth.studies.diagnosis.model_spec import ModelSpec
 from unsmooth.studies.diagnosis.rules import judge
@@ -28,44 +29,31 @@ from unsmooth.training.process import CPU, tune
 
 RESULTS = Path(__file__).parent / "results" / "diagnosis.csv"
 WEAK, STRONG = 0.2, 1.0
-
-
-def blocks(
-    seed: int,
-    within: float,
-    across: float,
-    strength: float,
-    nodes: int = 900,
-    features: int = 16,
-    numeric: bool = False,
-) -> Data:
-    """Three blocks with these edge chances. Features are unit noise around class centres of spread `strength`."""
-    rng = np.random.default_rng(seed)
-    block = np.arange(nodes) % 3
-    x = strength * rng.normal(size=(3, features))[block] + rng.normal(size=(nodes, features))
-    linked = np.triu(rng.random((nodes, nodes)) < np.where(block[:, None] == block, within, across), 1)
-    y = block + 0.2 * rng.normal(size=nodes) if numeric else block
-    edges = np.stack((linked | linked.T).nonzero())
-    return Data(x=torch.tensor(x, dtype=torch.float32), edge_index=torch.tensor(edges), y=torch.tensor(y))
+FAR_SIGNAL = "too-shallow", "over-squashing"
 
 
 @dataclass(frozen=True)
 class Case:
-    """`expected` must be among the causes, and none of `excluded`."""
+    """A graph and a model. `expected` must be among the causes, and none of `excluded`.
 
-    data: Callable[[int], Any]
+    Attributes:
+        data: A function of the seed, or a path in the folder of tasks.
+    """
+
+    data: Callable[[int], Any] | Path
     keywords: dict[str, Any] = field(default_factory=lambda: {"depth": 64})
     seeds: int = 1
     expected: str | None = None
-    excluded: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = FAR_SIGNAL
 
 
 dense = partial(blocks, within=0.12, across=0.04, strength=WEAK)
 separate = partial(blocks, within=0.02, across=0.0, strength=WEAK)
 random_edges = partial(blocks, within=0.01, across=0.01, strength=STRONG)
+too_shallow = partial(Case, expected="too-shallow", excluded=("graph-unhelpful", "over-squashing"))
 CASES = {
     "dense": Case(dense, seeds=5, expected="over-smoothing"),
-    "separate": Case(separate, seeds=5, excluded=("over-smoothing", "inconclusive")),
+    "separate": Case(separate, seeds=5, excluded=("over-smoothing", "inconclusive", *FAR_SIGNAL)),
     "random": Case(random_edges, seeds=5, expected="graph-unhelpful"),
     "cora": Case(lambda _: "cora", {"depth": 32}, expected="untrainable"),
     "cora-gcnii": Case(lambda _: "cora", {"depth": 32, "method": "gcnii"}, expected="none"),
@@ -73,7 +61,9 @@ CASES = {
     "dense-gat": Case(
         partial(dense, nodes=600), {"depth": 24, "backbone": "gat", "width": 16}, expected="over-smoothing"
     ),
-    "dense-sgc": Case(dense, {"depth": 16, "backbone": "sgc"}, expected="over-smoothing", excluded=("untrainable",)),
+    "dense-sgc": Case(
+        dense, {"depth": 16, "backbone": "sgc"}, expected="over-smoothing", excluded=("untrainable", *FAR_SIGNAL)
+    ),
     "dense-regression": Case(partial(dense, numeric=True), {"depth": 16}, expected="over-smoothing"),
     "separate-sgc": Case(separate, {"depth": 64, "backbone": "sgc"}, expected="none"),
     "random-sparse": Case(
@@ -85,34 +75,56 @@ CASES = {
         expected="overfitting",
     ),
     "noise": Case(partial(random_edges, strength=0), {"depth": 8}, expected="inconclusive"),
+    "ring": too_shallow(partial(ring_transfer, radius=5), {"depth": 4}),
+    "ring-hint": too_shallow(partial(ring_transfer, radius=5, hint=2 / 3), {"depth": 4}),
+    "barbell": Case(
+        partial(barbell, clique=10, shift=2, copies=300),
+        {"depth": 4},
+        expected="over-squashing",
+        excluded=("graph-unhelpful",),
+    ),
+    "minesweeper": too_shallow(Path("minesweeper"), {"depth": 2}),
+    "pasadena": too_shallow(Path("pasadena"), {"depth": 2}),
 }
 
 
-def measure(name: str, case: Case, seed: int) -> dict[str, Any]:
-    data, start = case.data(seed), time.process_time()
+def measure(name: str, case: Case, seed: int, tasks: Path) -> dict[str, Any]:
+    data = tasks / case.data if isinstance(case.data, Path) else case.data(seed)
+    start = time.process_time()
     if seed == 0:
         found = unsmooth.diagnose(data, progress=False, **case.keywords)
-        causes, scores, advice = found.causes, found.controls, found.advice["command"]
+        causes, scores, reach = found.causes, found.controls, found.range
+        advice = found.advice["command"].replace(str(tasks), "tasks")
     else:
         dataset, overrides = data_and_overrides(data, None, case.keywords)
-        controls, _ = train_controls(
-            Experimenter(dataset, seed, dataset.task.metric, CPU), ModelSpec(overrides=overrides)
-        )
-        causes, scores, advice = [item.cause for item in judge(controls)], controls.rows(), None
+        experimenter = Experimenter(dataset, seed, 1, dataset.task.metric, CPU)
+        controls = ControlPlan(experimenter, ModelSpec(overrides=overrides)).run()
+        causes, scores = [item.cause for item in judge(controls)], encode(controls.rows())
+        reach, advice = controls.layers.attrs.get("range"), None
     seconds = round(time.process_time() - start, 1)
     holds = case.expected in (None, *causes) and not set(case.excluded) & set(causes)
     row = {"case": name, "seed": seed, "depth": case.keywords["depth"], "causes": " ".join(causes)}
-    row |= {"as_expected": holds, "cpu_seconds": seconds, "deep_train": scores[0]["train"]}
-    return row | {control["name"].replace(" ", "_"): control["val"] for control in scores} | {"advice": advice}
+    row |= {
+        "as_expected": holds,
+        "cpu_seconds": seconds,
+        "advice": advice,
+        "range": reach,
+        "deep_train": scores[0]["train"],
+    }
+    return row | {control["name"].replace(" ", "_"): control["val"] for control in scores}
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--resume", action="store_true")
+    parser.add_argument("--tasks", type=Path, default=Path(os.environ.get("UNSMOOTH_DATA", "data")).parent / "tasks")
+    arguments = parser.parse_args()
     tune(threads=1)
-    rows = pd.read_csv(RESULTS).to_dict("records") if "--resume" in sys.argv and RESULTS.exists() else []
+    rows = pd.read_csv(RESULTS).to_dict("records") if arguments.resume and RESULTS.exists() else []
     wanted = [(name, seed) for name, case in CASES.items() for seed in range(case.seeds)]
     for name, seed in sorted(wanted, key=lambda pair: pair[1]):
         if not any((row["case"], row["seed"]) == (name, seed) for row in rows):
-            rows.append(measure(name, CASES[name], seed))
+            rows.append(measure(name, CASES[name], seed, arguments.tasks))
             print(*list(rows[-1].values())[:6], flush=True)
             rows.sort(key=lambda row: wanted.index((row["case"], row["seed"])))
             pd.DataFrame(rows).round(4).to_csv(RESULTS, index=False)

@@ -31,6 +31,11 @@ class Evidence(Struct, frozen=True, kw_only=True, omit_defaults=True):
     peak: float | None = None
     peak_hops: int | None = None
     weightless: float | None = None
+    deeper: float | None = None
+    deeper_depth: int | None = None
+    within_reach: float | None = None
+    shortcut: float | None = None
+    wider: float | None = None
     best: float | None = None
     guess: float | None = None
     noise: float | None = None
@@ -40,12 +45,16 @@ class Evidence(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Control(Struct, frozen=True, kw_only=True):
-    """The scores of the deep model, or of a model that differs from it in one respect."""
+    """The scores of the deep model, or of a model that differs from it in one respect.
+
+    With several seeds the scores are means, and `val_spread` is the standard deviation of the validation scores.
+    """
 
     name: str
     description: str
     train: float | None
     val: float | None
+    val_spread: float | None = None
 
 
 class HopScore(Struct, frozen=True, kw_only=True):
@@ -71,6 +80,9 @@ class DiagnosisFindings(Struct, frozen=True, kw_only=True):
 
     Attributes:
         layers: The rows of `unsmooth.probe` for the deep model. Empty if it diverged.
+        only_class: The class that the deep model predicts for every validation row, if there is one.
+        range: The deep model's influence-weighted mean distance, in hops. None if no feature moves its outputs.
+        influence: The share of that influence that comes from 0, 1, 2, ... hops away.
     """
 
     data: str
@@ -85,6 +97,10 @@ class DiagnosisFindings(Struct, frozen=True, kw_only=True):
     hops: list[HopScore]
     advice: Advice
     layers: list[dict[str, Any]]
+    seeds: int = 1
+    only_class: str | None = None
+    range: float | None = None
+    influence: list[float] = []
 
 
 class SearchEntry(Struct, frozen=True, kw_only=True):

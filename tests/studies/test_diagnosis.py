@@ -58,7 +58,7 @@ def test_dense_blocks_are_over_smoothed(smoothed):
     val = scores(smoothed)
     assert "over-smoothing" in smoothed.causes
     assert val["shallow"] > 0.9 and val["deep"] < 0.55 and val["weightless"] < 0.55
-    assert [point["hops"] for point in smoothed.hops] == [0, 1, 2, 4, 8, 16, 24]
+    assert [point["hops"] for point in smoothed.hops] == [0, 1, 2, 4, 8, 16, 24, 32, 48]
     assert list(smoothed.layers["layer"]) == list(range(1, 25))
     assert all(run.test is None for run in smoothed.runs)
 
@@ -115,15 +115,15 @@ def test_few_or_lopsided_labels_are_inconclusive():
     assert few.causes == ["inconclusive"] and "split='0.5/0.4/0.1'" in few.advice["command"]
     data = blocks()
     data.y = (torch.arange(240) < 15).long()
-    lopsided = unsmooth.diagnose(data, depth=3, **QUICK)
+    lopsided = unsmooth.diagnose(data, depth=3, metric="accuracy", **QUICK)
     assert lopsided.causes == ["inconclusive"] and "metric='roc_auc'" in lopsided.advice["command"]
 
 
-@pytest.mark.parametrize(("depth", "trained"), [(1, [1, 1]), (2, [2, 1, 2, 1])])
-def test_the_shallowest_depths(dense, depth, trained):
+@pytest.mark.parametrize(("depth", "trained", "cause"), [(1, [1, 1, 2], "too-shallow"), (2, [2, 1, 2, 1], "none")])
+def test_the_shallowest_depths(dense, depth, trained, cause):
     found = unsmooth.diagnose(dense, depth=depth, **QUICK)
-    assert [run.depth for run in found.runs] == trained
-    assert found.causes == ["none"]
+    assert [run.depth for run in found.runs][: len(trained)] == trained
+    assert found.causes == [cause]
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_every_model_has_its_controls(dense, model):
 @pytest.mark.parametrize(
     ("label", "metric"),
     [
-        (lambda g: torch.tensor([g % 2]), "accuracy"),
+        (lambda g: torch.tensor([g % 2]), "roc_auc"),
         (lambda g: torch.tensor([g % 2 + g / 600]), "rmse"),
         (lambda g: torch.tensor([[g % 2, 1 - g % 2 if g % 7 else torch.nan]]).float(), "roc_auc"),
     ],
@@ -207,6 +207,7 @@ def test_own_graph_model_with_one_logit():
         ({"method": "dsgnn", "trim": 0.01}, "trim would change the depth"),
         ({"depth": 0}, "depth must be"),
         ({"seed": -1}, "seed must be"),
+        ({"seeds": 0}, "how many seeds"),
     ],
 )
 def test_bad_input(dense, keywords, message):

@@ -30,13 +30,14 @@ def diagnose(
     backbone: str | Factory = "gcn",
     layers: Layers = None,
     seed: int = 0,
+    seeds: int = 1,
     settings: Mapping[str, Any] | None = None,
     out: str | os.PathLike[str] | None = None,
     device: str | torch.device = "cpu",
     progress: bool = True,
     **keywords: Any,
 ) -> Diagnosis:
-    """Find out why a model fails at depth, by training it beside its controls, and try a remedy.
+    """Find out why a model fails at its depth, by training it beside its controls, and try a remedy.
 
     The result has `causes`, `evidence`, `advice` and `layers`, and prints as a short report. No test label is scored.
 
@@ -46,6 +47,7 @@ def diagnose(
         method: Remedies joined by `+`.
         backbone: A name, or a function of (in_channels, out_channels) that returns a PyG convolution.
         layers: The layers of your own model, as names or a class, if they are not found by themselves.
+        seeds: How many times each model is trained, with the seeds from `seed` on. All share the split of `seed`.
         settings: Settings by the names that `--set` takes, such as `{"tgcl.alpha": 0.5}`.
         out: A folder for the records and the report.
         progress: Show bars and notes on standard error.
@@ -59,9 +61,9 @@ def diagnose(
         dataset, given = data_and_overrides(data, settings, keywords)
         overrides = {"depth": DEPTH} | {name.strip().lower(): value for name, value in given.items()}
         spec = ModelSpec(method=method, backbone=backbone, overrides=overrides, model=model, layers=layers)
-        experimenter = Experimenter(dataset, seed, spec.learner(dataset).metric, parse_device(device))
+        experimenter = Experimenter(dataset, seed, seeds, spec.learner(dataset).metric, parse_device(device))
         options = DataOptions.of(**{field.name: keywords.get(field.name) for field in dataclasses.fields(DataOptions)})
-        call = Invocation(source=data, options=options, seed=int(seed), device=str(device))
+        call = Invocation(source=data, options=options, seed=int(seed), seeds=int(seeds), device=str(device))
         with reserved(out, with_model=False) as folder:
             diagnosis = procedure.diagnose(experimenter, spec, call, maps=folder is not None)
             if folder:

@@ -20,6 +20,8 @@ from unsmooth.studies.search.conclusion import Fit
 def probe(model: Any, data: Any, *, layers: Any = None, **options: Any) -> pd.DataFrame:
     """The measures of each layer's state, one row per layer. The model is left as it was, and no test label is read.
 
+    The table's `attrs` hold the model's `range` in hops, and its `influence`: the share from 0, 1, 2, ... hops away.
+
     Args:
         model: Any PyG model, or what `train`, `fit` or `load_model` returns. Of an ensemble, its heaviest member.
         data: For a PyG model, a PyG `Data` or `Batch`, or what `load` returns. For ours, anything that `load` takes.

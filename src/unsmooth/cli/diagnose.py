@@ -14,12 +14,13 @@ def diagnose(
     backbone: str | None = None,
     depth: int | None = None,
     seed: int = 0,
+    seeds: int = 1,
     out: Path | None = None,
     json: JsonFlag = False,
     training: TrainingFlags = Training(),
     options: DataFlags = DataOptions(),
 ) -> None:
-    """Find out why depth hurts, and try a remedy.
+    """Find out why depth hurts, or whether more would help, and try a remedy.
 
     Args:
         data: A name such as digits or cora, a folder or a file.
@@ -27,12 +28,13 @@ def diagnose(
         backbone: The kind of convolution, such as gcn (the default), gat or sage.
         depth: The depth to diagnose, in message-passing steps. The default is 32.
         seed: The seed for the initial weights, the dropout and any random split.
+        seeds: How many times to train each model, on the same split. The verdict allows for their spread.
         out: A folder for the records and report.html.
     """
     from unsmooth.api.diagnose import diagnose
 
     keywords = training.keywords(options, method=method, backbone=backbone, depth=depth)
-    diagnosis = diagnose(data, seed=seed, out=out, **keywords)
+    diagnosis = diagnose(data, seed=seed, seeds=seeds, out=out, **keywords)
     print(to_json(diagnosis.findings()) if json else diagnosis)
     if out:
         print(f"The report is {out / 'report.html'}.", file=sys.stderr)

@@ -55,6 +55,6 @@ def sample(count: int, most: int) -> np.ndarray:
     return np.arange(count) if count <= most else np.sort(np.random.default_rng(0).choice(count, most, replace=False))
 
 
-def check_rows(h: np.ndarray, expected: int, what: str) -> None:
+def check_rows(h: Array, expected: int, what: str) -> None:
     if len(h) != expected:
         raise InputError(f"The state has {len(h):,} rows, but there are {expected:,} {what}.")

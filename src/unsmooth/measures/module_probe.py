@@ -16,8 +16,9 @@ from unsmooth.data.splits import make_split
 from unsmooth.errors import InputError, warn
 from unsmooth.measures.energy import Energy
 from unsmooth.measures.flow import gradient_norm
+from unsmooth.measures.influence import Influence, influence_by_hop
 from unsmooth.measures.layers import measure_layers
-from unsmooth.measures.matrix import as_numpy
+from unsmooth.measures.matrix import as_numpy, check_rows
 from unsmooth.nn.backbones.adapter import normalises_symmetrically
 from unsmooth.nn.calling import arguments, borrowed
 from unsmooth.nn.states import Layers, StateFinder
@@ -45,11 +46,15 @@ def probe_module(model: nn.Module, data: Data | Dataset, layers: Layers = None) 
         raise InputError("A DeepSupervision is probed at its heads. To choose other layers, probe its .model.")
     finder = model.finder if isinstance(model, DeepSupervision) else StateFinder(model, layers)
     with torch.inference_mode(False), torch.enable_grad(), borrowed(model):
-        predictions, states = _run(model, finder, graph)
+        x = _differentiable_features(graph)
+        predictions, states = _run(model, finder, graph, x)
+        influence = Influence() if x is None else _influence(predictions, states, x, dataset)
         norms = None if split is None else _gradient_norms(_loss(predictions, graph, dataset, split.train), states)
     energy: Energy = "symmetric" if normalises_symmetrically(model) else "plain"
     table = measure_layers([state.value for state in states], dataset, split, gradient_norms=norms, energy=energy)
-    return table.assign(layer=finder.numbers or table["layer"])
+    table = table.assign(layer=finder.numbers or table["layer"])
+    table.attrs = influence.attrs()
+    return table
 
 
 def _as_dataset(graph: Data) -> Dataset:
@@ -85,11 +90,27 @@ def _split(data: Dataset) -> Split | None:
         return Split(rows, rows[:0], rows[:0])  # A few graphs are too few to split, but they do have a gradient.
 
 
-def _run(model: nn.Module, finder: StateFinder, graph: Data) -> tuple[Tensor | None, list[State]]:
+def _differentiable_features(graph: Data) -> Tensor | None:
+    """With these, a frozen model has gradients too. None for features that are absent, sparse or whole numbers."""
+    if graph.x is None or not graph.x.is_floating_point() or graph.x.layout != torch.strided:
+        return None
+    return graph.x.detach().clone().requires_grad_()
+
+
+def _influence(predictions: Tensor | None, states: list[State], x: Tensor, data: Dataset) -> Influence:
+    """The influence on the model's outputs, or on its last state if the outputs are not those of nodes."""
+    if predictions is not None and data.ptr is None and predictions.shape[1:2] == (data.num_nodes,):
+        outputs = predictions.reshape(len(predictions), data.num_nodes, -1)
+        return influence_by_hop(outputs.mean(0), x, data) if outputs.requires_grad else Influence()
+    check_rows(states[-1].value, data.num_nodes, "nodes")
+    return influence_by_hop(states[-1].value, x, data)
+
+
+def _run(model: nn.Module, finder: StateFinder, graph: Data, x: Tensor | None) -> tuple[Tensor | None, list[State]]:
     """The predictions [heads, rows, ...] and the states of one pass."""
     graph = graph.clone()
-    if graph.x is not None and graph.x.is_floating_point() and graph.x.layout == torch.strided:
-        graph.x = graph.x.detach().requires_grad_().clone()  # So that a frozen model has gradients too.
+    if x is not None:
+        graph.x = x.clone()  # The model may change its features in place.
     inner = model.model if isinstance(model, DeepSupervision) else model
     args, kwargs = arguments(inner, graph)
     output, states = finder.run(inner, args, kwargs)

@@ -7,6 +7,7 @@ from torch import Tensor
 from unsmooth.data.dataset import Dataset, Split
 from unsmooth.measures import gradient_norm, measure_layers
 from unsmooth.measures.energy import Energy
+from unsmooth.measures.influence import influence_by_hop, with_gradient
 from unsmooth.models.network_model import NetworkModel
 from unsmooth.nn.calling import borrowed
 from unsmooth.nn.readout import Scope
@@ -17,15 +18,19 @@ from unsmooth.training.loss import Loss
 def probe_model(model: NetworkModel, data: Dataset, split: Split) -> pd.DataFrame:
     with torch.inference_mode(False), torch.enable_grad(), borrowed(stack := model.stacks[-1]):
         x, graph = model.inputs(data)
+        x = with_gradient(x)
         initial, scope = stack.encoder(x), Scope(graph, None)
         states = list(stack.states(initial, graph))
         kept = [part for state in states if (part := stack.readout.keep(state, scope)) is not None]
         parts = [stack.readout.read(0, torch.stack(kept))] if kept else []
-        logits = stack.readout(parts, initial, states[-1], scope)[:, split.train]
+        logits = stack.readout(parts, initial, states[-1], scope)
         loss = Loss(model.task.target, data.y, LossSettings(), split.train, graph.device)
-        norms = gradient_norm(loss(logits, split.train), states)
+        norms = gradient_norm(loss(logits[:, split.train], split.train), states)
+        influence = influence_by_hop(states[-1] if data.task.level.many_graphs else logits.mean(0), x, data)
     energy: Energy = "symmetric" if model.learner.aggregation == "symmetric" else "plain"
-    return measure_layers(states, data, split, gradient_norms=norms, energy=energy)
+    table = measure_layers(states, data, split, gradient_norms=norms, energy=energy)
+    table.attrs = influence.attrs()
+    return table
 
 
 @torch.no_grad()

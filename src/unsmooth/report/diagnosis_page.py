@@ -29,8 +29,9 @@ def diagnosis_content(study: Study) -> Content:
         command=found.advice.command,
         evidence=[
             _control_figure(found.controls, metric, style),
-            _control_table(found.controls, metric),
-            _score_by_hops(found.hops, metric),
+            _control_table(found.controls, found.seeds, metric),
+            _score_by_hops(found.hops, found.depth, metric),
+            layer_figures.influence_by_hop(found.influence, found.range, style),
             layer_figures.measures_by_layer(found.layers, style),
             layer_figures.tsne_maps(study.runs),
             layer_figures.layer_table(found.layers),
@@ -56,7 +57,7 @@ def _control_figure(controls: Sequence[Control], metric: Metric, style: Style) -
     return Figure(
         name="controls",
         title="The model beside its controls",
-        caption="Each control changes one thing, such as the depth, the edges or the weights. A poor training score "
+        caption="Each control changes the depth, the width, the edges or the weights. A poor training score "
         "means that a model never fitted its labels. A good one far from the validation score means that it "
         "memorised them.",
         panels=[panel(draw, size=(230, 10 + 20 * len(names)), left=charts.name_margin(names))] if names else [],
@@ -64,15 +65,18 @@ def _control_figure(controls: Sequence[Control], metric: Metric, style: Style) -
     )
 
 
-def _control_table(controls: Sequence[Control], metric: Metric) -> ReportTable:
+def _control_table(controls: Sequence[Control], seeds: int, metric: Metric) -> ReportTable:
     def row(control: Control) -> list[Entry]:
-        scores = Entry(metric.digits(control.train)), Entry(metric.digits(control.val))
-        return [Entry(control.name, note=control.description), *scores]
+        val = metric.digits(control.val)
+        if control.val_spread is not None:
+            val += f" ± {metric.digits(control.val_spread, like=control.val)}"
+        return [Entry(control.name, note=control.description), Entry(metric.digits(control.train)), Entry(val)]
 
+    over_seeds = f", as the mean of {seeds} seeds ± their standard deviation" if seeds > 1 else ""
     return ReportTable(
         name="controls",
         title="The controls",
-        caption=f"{metric.label()}. A dash marks a score that was not taken, or a run that diverged or failed.",
+        caption=f"{metric.label()}{over_seeds}. A dash marks a score that was not taken, or a run that diverged.",
         header=["Control", "Training", "Validation"],
         align="lrr",
         groups=[("", [row(control) for control in controls])],
@@ -80,11 +84,12 @@ def _control_table(controls: Sequence[Control], metric: Metric) -> ReportTable:
     )
 
 
-def _score_by_hops(points: Sequence[HopScore], metric: Metric) -> Figure:
+def _score_by_hops(points: Sequence[HopScore], depth: int, metric: Metric) -> Figure:
     hops = [point.hops for point in points]
 
     def draw(axes: Axes) -> None:
         charts.line(axes, hops, metric.factor * np.array([point.val for point in points], float), Style(GREY, "o"))
+        axes.axvline(depth, color=GREY, linestyle=":", linewidth=1)
         charts.depth_axis(axes, "Hops of averaging, without weights", hops)
         charts.value_axis(axes, metric.label("val"))
 
@@ -93,6 +98,7 @@ def _score_by_hops(points: Sequence[HopScore], metric: Metric) -> Figure:
         title="Smoothing alone",
         caption="The features are averaged over neighbours again and again, and a linear model is fitted on the "
         "result. No deep network is trained, so a score that worsens to the right is over-smoothing itself. If the "
-        "score holds where the deep model fails, the cause lies elsewhere.",
+        "score holds where the deep model fails, the cause lies elsewhere. The dotted line is the model's depth, and a "
+        "score that improves beyond it shows a signal out of the model's reach.",
         panels=[panel(draw, size=(300, 150))] if len(points) > 1 else [],
     )

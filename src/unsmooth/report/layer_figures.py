@@ -79,6 +79,23 @@ def measures_by_layer(rows: Rows, style: Style) -> Figure:
     )
 
 
+def influence_by_hop(shares: Sequence[float], mean_hops: float | None, style: Style) -> Figure:
+    def draw(axes: Axes) -> None:
+        axes.bar(range(len(shares)), 100 * np.array(shares), color=style.colour)
+        axes.axvline(mean_hops or 0, color="black", linestyle=":", linewidth=1)
+        charts.count_axis(axes, "Hops from the node")
+        charts.value_axis(axes, "Share of the influence (%)")
+
+    return Figure(
+        name="range",
+        title="How far the model looks",
+        caption="A node's influence on another is how strongly its features move the other's outputs. The bars give "
+        "the share that comes from each distance, averaged over sampled nodes. The dotted line is their mean, the "
+        f"model's range: {mean_hops or 0:.1f} hops. A range far below the depth means that distant nodes hardly count.",
+        panels=[panel(draw, size=(300, 150))] if shares else [],
+    )
+
+
 def layer_table(rows: Rows) -> ReportTable:
     measures = _measured(rows)
     return ReportTable(

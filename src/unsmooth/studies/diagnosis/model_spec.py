@@ -13,7 +13,7 @@ from unsmooth.data.dataset import Dataset
 from unsmooth.data.options import DataOptions
 from unsmooth.errors import InputError
 from unsmooth.models.network import Network
-from unsmooth.models.registry import resolve
+from unsmooth.models.registry import parse_method, resolve
 from unsmooth.nn.backbones.adapter import Factory
 from unsmooth.nn.states import Layers
 
@@ -42,6 +42,33 @@ class ModelSpec:
     model: Maker | None = None
     layers: Layers = None
 
+    def __str__(self) -> str:
+        """A noun phrase, such as "prenorm at depth 8 with direction=keep"."""
+        name = f"the {self.method_name} model" if self.method == "plain" else self.method_name
+        width = f" and width {self.overrides['width']}" if "width" in self.overrides else ""
+        kept = " and ".join(f"{setting}=keep" for setting in self.kept_of_edges)
+        return f"{name} at depth {self.overrides['depth']}{width}" + (f" with {kept}" if kept else "")
+
+    @property
+    def method_name(self) -> str:
+        return "DeepSupervision" if self.model is not None and self.method != "plain" else self.method
+
+    @property
+    def kept_of_edges(self) -> dict[str, str]:
+        """Its settings that keep the direction or the types of the edges."""
+        return {name: "keep" for name in ("direction", "edge_types") if self.overrides.get(name) == "keep"}
+
+    def takes(self, remedy: str) -> bool:
+        """Whether this remedy is new to it and, for the user's own model, can wrap that model."""
+        return remedy not in self._remedies and (self.model is None or remedy == "dsgnn")
+
+    def with_remedy(self, remedy: str) -> Self:
+        return self if remedy in self._remedies else replace(self, method="+".join([*self._remedies, remedy]))
+
+    @property
+    def _remedies(self) -> list[str]:
+        return [remedy.name for remedy in parse_method(self.method)]
+
     def with_settings(self, **changes: Any) -> Self:
         return replace(self, overrides={**self.overrides, **changes})
 
@@ -63,15 +90,19 @@ class Invocation:
     source: Any
     options: DataOptions = DataOptions()
     seed: int = 0
+    seeds: int = 1
     device: str = "cpu"
 
     def command(self, verb: str, spec: ModelSpec, outputs: int) -> str:
         """A shell command, or a line of Python where the data or the model is an object, then named `data`."""
         if spec.model is not None and verb == "train":
             return self._own_model(spec, outputs)
+        keywords = self._keywords(spec)
+        if verb == "diagnose" and self.seeds > 1:
+            keywords["seeds"] = self.seeds
         if self._is_text and spec.model is None and isinstance(spec.backbone, str):
-            return self._shell(verb, spec)
-        return self._call(verb, self._keywords(spec))
+            return self._shell(verb, keywords)
+        return self._call(verb, keywords)
 
     @property
     def _is_text(self) -> bool:
@@ -97,8 +128,7 @@ class Invocation:
         defaults = {"backbone": "gcn", "seed": 0, "device": "cpu", "settings": {}}
         return {name: value for name, value in keywords.items() if name not in defaults or value != defaults[name]}
 
-    def _shell(self, verb: str, spec: ModelSpec) -> str:
-        keywords = self._keywords(spec)
+    def _shell(self, verb: str, keywords: dict[str, Any]) -> str:
         keywords["set"] = tuple(f"{name}={value}" for name, value in keywords.pop("settings", {}).items())
         words = ["unsmooth", verb] + ([] if self.source is None else [self._path])
         for name, values in keywords.items():

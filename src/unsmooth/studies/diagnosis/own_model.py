@@ -56,9 +56,8 @@ class OwnModel(nn.Module):
         else:
             scored = graph.num_graphs if "batch" in given else len(x)
             logits = next(tensors_in(self.model(*args, **kwargs))).reshape(1, scored, -1)
-            logits = functional.pad(
-                logits, (self.data.task.target.outputs - logits.size(2), 0)
-            )  # One logit for two classes.
+            # A model may give one logit for two classes. The first class then has the logit 0.
+            logits = functional.pad(logits, (self.data.task.target.outputs - logits.size(2), 0))
         return Output((logits if rows is None else logits[:, rows]).float(), x)
 
     def probe(self) -> pd.DataFrame:

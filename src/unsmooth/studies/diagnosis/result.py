@@ -37,6 +37,10 @@ class Diagnosis:
     hops: list[dict[str, Any]]
     advice: dict[str, Any]
     layers: pd.DataFrame
+    seeds: int = 1
+    only_class: str | None = None
+    range: float | None = None
+    influence: list[float] = dataclasses.field(default_factory=list)
     runs: list[Run]
 
     def findings(self) -> dict[str, Any]:
@@ -50,20 +54,27 @@ class Diagnosis:
             f"{found.data}, {found.method} on {found.backbone}: {', '.join(found.causes)}\n{_wrapped(found.summary)}",
             "\n".join(_wrapped(f"- {item.cause}: {item.sentence}", "  ") for item in found.evidence),
             _table(found),
+            _range(found),
             f"{_wrapped(found.advice.sentence)}\n  {found.advice.command}",
         ]
-        return "\n\n".join(paragraphs)
+        return "\n\n".join(filter(None, paragraphs))
 
 
 def _table(found: DiagnosisFindings) -> str:
-    rows = [(found.metric, "training", "validation")]
+    metric = METRICS[found.metric]
+    rows = [(found.metric, "training", "validation", f"over {found.seeds} seeds" if found.seeds > 1 else "")]
     for control in found.controls:
-        train, val = (
-            "-" if score is None else METRICS[found.metric].score(score, " ") for score in (control.train, control.val)
-        )
-        rows.append((control.name, train, val))
+        train, val = ("-" if score is None else metric.score(score, " ") for score in (control.train, control.val))
+        spread = "" if control.val_spread is None else f"± {metric.digits(control.val_spread, like=control.val)}"
+        rows.append((control.name, train, val, spread))
     width = max(len(name) for name, *_ in rows)
-    return "\n".join(f"{name:<{width}} {train:>11} {val:>11}" for name, train, val in rows)
+    return "\n".join(f"{name:<{width}} {train:>11} {val:>11}  {spread}".rstrip() for name, train, val, spread in rows)
+
+
+def _range(found: DiagnosisFindings) -> str:
+    if found.range is None:
+        return ""
+    return f"The model's range, the mean distance of the features that move its outputs, is {found.range:.1f} hops."
 
 
 def _wrapped(text: str, indent: str = "") -> str:

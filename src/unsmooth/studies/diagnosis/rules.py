@@ -1,119 +1,68 @@
-"""From the controls' scores to causes. Every threshold is either the sampling noise or one half."""
+"""From the symptoms that the controls show to causes, each with the sentence and the numbers that make its case."""
 
 import math
 from typing import Any
 
 from unsmooth.findings import Evidence
-from unsmooth.studies.diagnosis.controls import Controls, Scores
+from unsmooth.studies.diagnosis import symptoms
+from unsmooth.studies.diagnosis.controls import Controls
+from unsmooth.studies.diagnosis.standard_error import Score
 
-_HEADLINES = {
-    "over-smoothing": "repeated aggregation erases what tells the labels apart",
-    "untrainable": "it does not train",
-    "overfitting": "it fits its training labels and not the others",
-}
 _NOTABLE_FACTOR = 100  # It decides only whether a sentence mentions the signal or the gradient.
 
 
 def judge(controls: Controls) -> list[Evidence]:
     """One item for each cause that the controls support. There is always at least one."""
-    found = [
-        item for rule in (_over_smoothing, _untrainable, _overfitting, _graph_unhelpful) if (item := rule(controls))
-    ]
+    rules = _over_smoothing, _untrainable, _overfitting, _too_shallow, _over_squashing, _graph_unhelpful
+    found = [item for rule in rules if (item := rule(controls))]
     return found or [_none(controls) or _inconclusive(controls)]
 
 
-def summarise(controls: Controls, causes: list[str]) -> str:
-    """The conclusion, in a sentence or two."""
-    say = controls.val.say
-    outcome = (
-        "diverges"
-        if controls.deep.diverged
-        else f"has a validation {controls.val.metric.title} of {say(controls.deep.val)}"
-    )
-    if math.isnan(controls.deep.val) and not controls.deep.diverged:
-        outcome = f"has no validation {controls.val.metric.title}"
-    if controls.shallow.depth < controls.deep.depth and not math.isnan(controls.shallow.val):
-        outcome += f", against {say(controls.shallow.val)} at depth {controls.shallow.depth}"
-    sentences = [f"At depth {controls.deep.depth} the model {outcome}."]
-    if reasons := [_HEADLINES[cause] for cause in causes if cause in _HEADLINES]:
-        sentences.append(f"It fails because {', and because '.join(reasons)}.")
-    endings = {
-        "graph-unhelpful": "The graph does not help it.",
-        "none": "Depth does it no harm.",
-        "inconclusive": "The evidence supports no verdict.",
-    }
-    return " ".join(sentences + [endings[cause] for cause in causes if cause in endings])
-
-
-def _hurts(controls: Controls) -> bool:
-    return controls.val.beats(controls.shallow.val, controls.deep.val) and controls.val.learns(controls.shallow.val)
-
-
-def _underfits(controls: Controls, deep: Scores, shallow: Scores) -> bool:
-    """The training score falls with depth, by at least half as much as the validation score."""
-    fall = controls.train.gain(shallow.train, deep.train)
-    return controls.train.beats(shallow.train, deep.train) and fall >= controls.val.gain(shallow.val, deep.val) / 2
-
-
 def _over_smoothing(controls: Controls) -> Evidence | None:
-    val, peak = controls.val, controls.val.best(*controls.hops.values())
-    if not (_hurts(controls) and val.learns(peak) and val.beats(peak, controls.weightless)) or _overfitting(controls):
+    if not symptoms.hops_lose_the_signal(controls) or symptoms.overfits(controls):
         return None
-    lost_by_model = min(1, val.gain(controls.shallow.val, controls.deep.val) / val.lead(controls.shallow.val))
-    if val.gain(peak, controls.weightless) / val.lead(peak) < lost_by_model / 2:
-        return None
-    hops = next(hops for hops, score in controls.hops.items() if score == peak)
+    val, peak, last = controls.val, controls.weightless_peak, controls.weightless
     sentence = (
-        f"The same hops lose the signal without any weights: a linear model scores {val.say(peak)} "
-        f"{f'after hop {hops}' if hops else 'on the features themselves'} and {val.say(controls.weightless)} after hop "
-        f"{controls.deep.depth}, where a constant guess scores {val.say(val.guess)}."
+        f"The same hops lose the signal without any weights: {peak.description} scores {val.say(peak.val)}, and "
+        f"after hop {last.depth} it scores {val.say(last.val)}. A constant guess scores {val.say(val.guess)}."
     )
     return _evidence(
-        "over-smoothing", sentence, peak=peak, peak_hops=hops, weightless=controls.weightless, guess=val.guess
+        "over-smoothing", sentence, peak=peak.val, peak_hops=peak.depth, weightless=last.val, guess=val.guess
     )
 
 
 def _untrainable(controls: Controls) -> Evidence | None:
-    deep, edgeless, say = controls.deep, controls.deep_edgeless, controls.val.say
-    if deep.diverged or (math.isnan(deep.val) and not math.isnan(controls.shallow.val)):
+    deep, shallow, edgeless, say = controls.deep, controls.shallow, controls.deep_edgeless, controls.val.say
+    if deep.diverged or (deep.val.is_missing and not shallow.val.is_missing):
         depths = f"depth {deep.depth}"
-        if controls.shallow.diverged and deep.depth > 1:
-            depths += f", and at depth {controls.shallow.depth} too"
+        if shallow.diverged and deep.depth > 1:
+            depths += f", and at depth {shallow.depth} too"
         return _evidence("untrainable", f"Its numbers stop being finite at {depths}.", diverged=True)
-    fails_edgeless = bool(controls.hops) and (
-        edgeless.diverged or _underfits(controls, edgeless, controls.shallow_edgeless)
-    )
-    underfits = (
-        _hurts(controls)
-        and _underfits(controls, deep, controls.shallow)
-        and (fails_edgeless or not _over_smoothing(controls))
-    )
-    # Where the signal needs many hops, the shallow model fails too, and only the weightless control shows the loss.
-    misses_signal = (
-        not controls.val.learns(deep.val)
-        and controls.val.learns(controls.weightless)
-        and controls.val.beats(controls.weightless, deep.train)
-    )
-    if not (underfits or misses_signal):
+
+    fails_edgeless, weightless = symptoms.fails_without_edges(controls), controls.weightless.val
+    underfits = symptoms.depth_hurts(controls) and symptoms.underfits(controls, deep, shallow)
+    if underfits and (fails_edgeless or not _over_smoothing(controls)):
+        comparison = f", against {say(shallow.train)} at depth {shallow.depth}"
+    elif symptoms.misses_the_signal(controls) and not symptoms.relief_from_squashing(controls):
+        comparison = ""
+    else:
         return None
-    sentences = [f"It scores {say(deep.train)} on its own training labels"]
-    sentences[0] += f", against {say(controls.shallow.train)} at depth {controls.shallow.depth}." if underfits else "."
+
+    sentences = [f"It scores {say(deep.train)} on its own training labels{comparison}."]
     if fails_edgeless:
         outcome = "diverges" if edgeless.diverged else f"scores {say(edgeless.train)} on them"
-        sentences += [
+        sentences.append(
             f"Without edges this depth fails too: it {outcome}, against {say(controls.shallow_edgeless.train)}."
-        ]
-    if controls.val.beats(controls.weightless, deep.val):
-        sentences += [
-            f"The signal is there: the same hops without weights score {say(controls.weightless)} on validation."
-        ]
+        )
+    if controls.val.beats(weightless, deep.val):
+        sentences.append(f"The signal is there: the same hops without weights score {say(weightless)} on validation.")
     return _evidence(
         "untrainable",
         " ".join(sentences + _flow(controls)),
         train=deep.train,
-        shallow_train=controls.shallow.train,
+        shallow_train=shallow.train,
         edgeless_train=edgeless.train,
-        weightless=controls.weightless,
+        weightless=weightless,
     )
 
 
@@ -129,15 +78,9 @@ def _flow(controls: Controls) -> list[str]:
 
 
 def _overfitting(controls: Controls) -> Evidence | None:
-    deep, shallow, say = controls.deep, controls.shallow, controls.val.say
-    keeps_fit = controls.train.gain(shallow.train, deep.train) < controls.val.gain(shallow.val, deep.val) / 2
-    if not (
-        _hurts(controls)
-        and keeps_fit
-        and controls.train.learns(deep.train)
-        and controls.val.beats(deep.train, deep.val)
-    ):
+    if not symptoms.overfits(controls):
         return None
+    deep, shallow, say = controls.deep, controls.shallow, controls.val.say
     sentence = (
         f"It scores {say(deep.train)} on its training labels but {say(deep.val)} on validation. "
         f"At depth {shallow.depth} the two are {say(shallow.train)} and {say(shallow.val)}."
@@ -147,58 +90,100 @@ def _overfitting(controls: Controls) -> Evidence | None:
     )
 
 
+def _too_shallow(controls: Controls) -> Evidence | None:
+    if not (pair := symptoms.gain_from_depth(controls)):
+        return None
+    (deeper, counterpart), deep, say = pair, controls.deep, controls.val.say
+    sentence = f"It scores {say(deep.val)} on validation, and {deeper.description} scores {say(deeper.val)}."
+    if counterpart is not deep:
+        sentence += f" That gain needs the depth: {counterpart.description} scores {say(counterpart.val)}."
+    return _evidence(
+        "too-shallow",
+        sentence,
+        val=deep.val,
+        deeper=deeper.val,
+        deeper_depth=deeper.depth,
+        within_reach=counterpart.val,
+    )
+
+
+def _over_squashing(controls: Controls) -> Evidence | None:
+    if not (relief := symptoms.relief_from_squashing(controls)):
+        return None
+    deep, deeper, say = controls.deep, controls.deeper, controls.val.say
+    sentence = (
+        f"It scores {say(deep.val)} on validation, and depth {deeper.depth} has {say(deeper.val)}. "
+        f"Yet {relief.description} reaches no farther than the model and scores {say(relief.val)}. "
+    )
+    if relief is controls.wider:
+        sentence += f"That gain comes from far nodes: {controls.wider_shallow.description} scores "
+        sentence += f"{say(controls.wider_shallow.val)}."
+    else:
+        sentence += f"With those shortcuts depth {deep.depth} trains too, and scores {say(controls.deep_shortcut.val)}."
+    return _evidence(
+        "over-squashing",
+        sentence,
+        val=deep.val,
+        deeper=deeper.val,
+        deeper_depth=deeper.depth,
+        shortcut=controls.shortcut.val,
+        wider=controls.wider.val,
+    )
+
+
 def _graph_unhelpful(controls: Controls) -> Evidence | None:
     if not controls.has_edges:
         return _evidence("graph-unhelpful", "The data has no edges, so no layer can pass a message.", edges=0)
-    edgeless, with_edges = controls.best_edgeless, controls.best_with_edges
-    if not (controls.hops and controls.val.learns(edgeless) and controls.val.matches(edgeless, with_edges)):
+    if not symptoms.edges_add_nothing(controls):
         return None
+    val, edgeless, with_edges = controls.val, controls.best_edgeless.val, controls.best_with_edges.val
     sentence = (
-        f"Without edges the model scores {controls.val.say(edgeless)} on validation, and the best control with them "
-        f"{controls.val.say(with_edges)}. {_noise(controls, edgeless, with_edges)}"
+        f"Without edges the model scores {val.say(edgeless)} on validation, and the best control with them "
+        f"{val.say(with_edges)}. {val.say_noise(edgeless, with_edges)}"
     )
-    noise = controls.val.noise(edgeless, with_edges)
+    noise = val.noise(edgeless, with_edges)
     return _evidence("graph-unhelpful", sentence, edgeless=edgeless, with_edges=with_edges, noise=noise)
 
 
 def _none(controls: Controls) -> Evidence | None:
     deep, shallow, val = controls.deep.val, controls.shallow.val, controls.val
-    if not (val.learns(deep) and (controls.shallow.diverged or val.matches(deep, shallow))):
+    holds_up = controls.shallow.diverged or val.matches(deep, shallow)
+    if not (val.learns(deep) and holds_up) or symptoms.better_control(controls):
         return None
     sentence = f"It scores {val.say(deep)} on validation, where a constant guess scores {val.say(val.guess)}."
     if controls.shallow.depth == controls.deep.depth:
         sentence += " No model is shallower."
     elif not controls.shallow.diverged:
-        sentence += (
-            f" At depth {controls.shallow.depth} it scores {val.say(shallow)}. {_noise(controls, deep, shallow)}"
-        )
+        sentence += f" At depth {controls.shallow.depth} it scores {val.say(shallow)}. {val.say_noise(deep, shallow)}"
     return _evidence("none", sentence, val=deep, shallow_val=shallow, guess=val.guess, noise=val.noise(deep, shallow))
 
 
 def _inconclusive(controls: Controls) -> Evidence:
     val, deep, shallow = controls.val, controls.deep, controls.shallow
     best = val.best(deep.val, shallow.val)
-    if math.isnan(val.guess):
+    if val.guess.is_missing:
         sentence = f"The validation rows have no {val.metric.title}, because they hold one class only."
+    elif symptoms.depth_hurts(controls):
+        sentence = (
+            f"Depth costs {val.say_gap(val.gain(shallow.val, deep.val))} on validation, but the training scores, "
+            f"{val.say(deep.train)} against {val.say(shallow.train)}, and the controls do not show why."
+        )
+    elif (better := symptoms.better_control(controls)) and val.learns(better.val):
+        sentence = (
+            f"The model scores {val.say(deep.val)} on validation, and {better.description} scores "
+            f"{val.say(better.val)}. No control shows that depth is the reason."
+        )
     elif not val.learns(best):
         sentence = (
             f"The model does not clearly beat a constant guess, deep or shallow: it reaches {val.say(best)} against "
-            f"{val.say(val.guess)}. {_noise(controls, best, val.guess)}"
-        )
-    elif _hurts(controls):
-        sentence = (
-            f"Depth costs {val.say_gap(shallow.val - deep.val)} on validation, but the training scores, "
-            f"{val.say(deep.train)} against {val.say(shallow.train)}, and the controls do not show why."
+            f"{val.say(val.guess)}. {val.say_noise(best, val.guess)}"
         )
     else:
-        sentence = f"There are too few labels to tell whether depth hurts. {_noise(controls, deep.val, shallow.val)}"
+        sentence = f"The noise is too large to tell whether depth hurts. {val.say_noise(deep.val, shallow.val)}"
     return _evidence("inconclusive", sentence, best=best, guess=val.guess, validation_rows=len(val.y))
 
 
-def _noise(controls: Controls, a: float, b: float) -> str:
-    val = controls.val
-    return f"On {len(val.y):,} validation rows, a gap of up to {val.say_gap(val.noise(a, b))} is noise."
-
-
-def _evidence(cause: str, sentence: str, **numbers: Any) -> Evidence:
-    return Evidence(cause=cause, sentence=sentence, **{name: n for name, n in numbers.items() if not math.isnan(n)})
+def _evidence(cause: str, sentence: str, **numbers: Score | float) -> Evidence:
+    """The evidence with those of the numbers that are not missing."""
+    plain: dict[str, Any] = {name: n.mean if isinstance(n, Score) else n for name, n in numbers.items()}
+    return Evidence(cause=cause, sentence=sentence, **{name: n for name, n in plain.items() if not math.isnan(n)})

@@ -20,6 +20,7 @@ from unsmooth.training.process import CPU
 from unsmooth.training.settings import Settings
 
 MOST_COLUMNS = 128
+LEAST_HOPS = 32
 
 
 def operator_of(spec: ModelSpec, learner: Network) -> Operator | None:
@@ -31,14 +32,18 @@ def operator_of(spec: ModelSpec, learner: Network) -> Operator | None:
 
 
 def scores_by_hops(problem: Problem, settings: Settings, operator: Operator) -> dict[int, float]:
-    """The probe's validation score after 0, 1, 2, 4, ... hops, and after as many as the model's depth."""
+    """The probe's validation score after 0, 1, 2, 4, ... hops, after the model's depth, and after the last hop.
+
+    The last hop is twice the model's depth, and at least `LEAST_HOPS`.
+    """
     data, split, depth = replace(problem.data, task=problem.task), problem.split, settings.architecture.depth
     x, graph = prepare(data, settings.preparation.fit_scaler(data, split.train), CPU, settings.at("features"))
     h, matrix, scores = _narrow(x), _scipy(graph.operator(operator)), {}
     # The probe ignores scale, so it would read differences that a network in float32 has long rounded away.
     largest, rounding = np.abs(h).max(), ROUNDING * h.std(axis=0)
-    for hops in range(depth + 1):
-        if hops.bit_count() <= 1 or hops == depth:
+    last = max(2 * depth, LEAST_HOPS)
+    for hops in range(last + 1):
+        if hops.bit_count() <= 1 or hops in (depth, last):
             rows = data.task.level.summary_by_row(data, np.where(h.std(axis=0) > rounding, h, 0))
             scores[hops] = score_of_rows(rows, data, split)
         h = matrix @ h

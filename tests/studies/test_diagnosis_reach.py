@@ -1,0 +1,88 @@
+"""Signals that lie beyond a model's reach or behind a bottleneck, and the controls that find them."""
+
+import runpy
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from scipy.sparse.csgraph import shortest_path
+from torch_geometric.nn import GCN
+
+import unsmooth
+from unsmooth.data.edges import Edges
+from unsmooth.data.splits import make_split
+from unsmooth.studies.diagnosis.shortcuts import shortcuts
+
+PLANTED = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "planted.py"))
+QUICK = {"epochs": 30, "progress": False}
+
+
+def own_model(depth):
+    return GCN(-1, 16, depth, 3)
+
+
+def val(found):
+    return {control["name"]: control["val"] for control in found.controls}
+
+
+@pytest.mark.parametrize(("hint", "model"), [(0, {"width": 16}), (0.6, {"width": 16}), (0.6, {"model": own_model})])
+def test_a_signal_beyond_the_reach_is_found_and_the_advice_goes_deeper(hint, model):
+    data = PLANTED["ring_transfer"](0, radius=3, copies=200, hint=hint)
+    found = unsmooth.diagnose(data, depth=2, lr=0.02, **model, **QUICK)
+    assert found.causes == ["too-shallow"]
+    assert val(found)["deep"] < 0.85 and val(found)["more hops"] == 1
+    assert found.advice["depth"] >= 3 and found.advice["val"] > 0.9
+    assert 0 < found.range <= 2 and len(found.influence) == 3
+
+
+def test_a_bottleneck_within_the_reach_is_over_squashing():
+    found = unsmooth.diagnose(PLANTED["barbell"](0, clique=8, shift=2, copies=100), depth=3, lr=0.05, width=16, **QUICK)
+    assert "over-squashing" in found.causes and not {"graph-unhelpful", "untrainable"} & set(found.causes)
+    assert val(found)["shortcuts"] > 0.9 and val(found)["deep"] < 0.6
+    assert "Consider adding edges" in found.advice["sentence"]
+
+
+@pytest.mark.parametrize("model", [{"width": 8}, {"model": own_model}])
+def test_seeds_repeat_every_control_on_one_split(model):
+    data = unsmooth.load(PLANTED["blocks"](0, 0.1, 0.05, 0.2, nodes=120))
+    keywords = {"depth": 2, "seed": 5, "epochs": 3, "progress": False, **model}
+    found = unsmooth.diagnose(data, seeds=3, **keywords)
+    assert [run.seed for run in found.runs] == [5, 6, 7] * (len(found.runs) // 3)
+    assert len({run.key for run in found.runs}) == len(found.runs)
+    scores, deep = [run.val for run in found.runs[:3]], found.controls[0]
+    assert deep["val"] == pytest.approx(np.mean(scores))
+    assert deep["val_spread"] == pytest.approx(np.std(scores, ddof=1)) and deep["val_spread"] > 0
+    assert "over 3 seeds" in str(found)
+
+    y, split = data.y.copy(), make_split(data, 5)
+    y[split.test] = (y[split.test] + 1) % 3
+    other_test_labels = unsmooth.diagnose(replace(data, y=y, public_splits=(split,)), seeds=3, **keywords)
+    assert other_test_labels.controls == found.controls
+
+
+def test_a_model_that_predicts_only_the_majority_class_is_named():
+    data = PLANTED["blocks"](0, 0.05, 0.05, 0, nodes=240)
+    data.y = (torch.arange(240) >= 15).long()
+    found = unsmooth.diagnose(data, depth=2, width=8, metric="accuracy", **QUICK)
+    assert found.only_class == "1" and "only the majority class, '1'" in found.summary
+
+
+@pytest.mark.parametrize(("depth", "spans"), [(1, []), (3, [3]), (4, [4, 2]), (6, [6, 3])])
+def test_shortcuts_join_exactly_the_nodes_within_their_span(depth, spans):
+    index = np.random.default_rng(0).integers(20, size=(2, 22))
+    edges = Edges(index=index, num_nodes=20, weight=np.full(22, 2, np.float32), attr=np.ones((22, 1), np.float32))
+    linked = np.zeros((20, 20))
+    linked[tuple(index)] = 1
+    hops, found = shortest_path(linked, directed=False), shortcuts(edges, depth)
+    assert [span for span, _ in found] == spans
+    for span, extended in found:
+        merged = extended.undirected
+        assert np.array_equal(merged.index, np.nonzero((hops > 0) & (hops <= span)))
+        assert (merged.weight == 2).all() and np.array_equal(merged.attr[:, 0], hops[tuple(merged.index)] == 1)
+
+
+def test_the_shortcuts_around_a_hub_are_too_many():
+    leaves = np.arange(1, 50_000)
+    assert shortcuts(Edges(index=np.stack([0 * leaves, leaves]), num_nodes=50_000), 2) == []
