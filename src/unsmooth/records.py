@@ -32,6 +32,7 @@ class Run:
         details: Further evidence for the report, each part optional.
             `confusion`: `{"part": "test", "classes": [name], "counts": [[measured][predicted]]}`.
             `scatter`: `{"part": "test", "targets": {name: {"measured": [...], "predicted": [...]}}}`.
+            `targets`: `{name: {"rows": 20, "r2": 0.8, ..., "constant": {"r2": 0.0, ...}}}`, for the same part.
             `layers`: `[{"layer": 1, "row_diff": ..., ...}]`, the rows of `unsmooth.probe`.
             `tsne`: `{"classes": [name], "labels": [class index, value or None], "layers": {"5": [[x, y]]}}`.
             `search`: In a `fit`, the run's `SearchEntry`.
@@ -67,12 +68,23 @@ class Run:
         """The number of message-passing steps. The `mlp` backbone has layers but no steps."""
         return 0 if self.backbone == "mlp" else self.depth
 
+    @property
+    def targets(self) -> dict[str, dict[str, Any]]:
+        """Each target's scores and a constant guess's, on the test labels or, if there are none, on validation."""
+        return self.details.get("targets", {})
+
+    @property
+    def held_out_part(self) -> str:
+        """The part that `targets` scores."""
+        return (self.details.get("confusion") or self.details.get("scatter") or {}).get("part", "test")
+
     def stored(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(Run)}
 
     def summary(self) -> dict[str, Any]:
         """The object that `--json` prints: everything but the bulky evidence."""
-        return {name: value for name, value in self.stored().items() if name not in ("history", "details")}
+        brief = {name: value for name, value in self.stored().items() if name not in ("history", "details")}
+        return brief | {"targets": self.targets}
 
 
 @dataclass(frozen=True, kw_only=True)

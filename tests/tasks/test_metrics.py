@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from samples import node_data
+from scipy.stats import spearmanr
 from sklearn import metrics
 
 from unsmooth.tasks.metrics import METRICS
@@ -20,6 +21,10 @@ def test_scores_are_scikit_learns():
         ("rmse", values, guess, metrics.root_mean_squared_error(values.y, guess)),
         ("mae", values, guess, metrics.mean_absolute_error(values.y, guess)),
         ("roc_auc", labels, p[:, :2], np.mean(aucs)),
+        ("f1", classes, p, metrics.f1_score(y, p.argmax(1), average="macro")),
+        ("average_precision", classes, p, metrics.average_precision_score(np.eye(3)[y.astype(int)], p)),
+        ("r2", values, guess, metrics.r2_score(values.y, guess)),
+        ("spearman", values, guess, np.mean([spearmanr(values.y[:, j], guess[:, j])[0] for j in (0, 1)])),
     ]:
         assert data.task.target.score(METRICS[metric], predicted, data.y) == pytest.approx(wanted)
     assert np.isnan(classes.task.target.score(METRICS["roc_auc"], p, np.zeros((60, 1))))

@@ -35,6 +35,7 @@ def train(
         out: A folder for the model, predictions.csv and report.html.
     """
     from unsmooth.api.train import train
+    from unsmooth.report.target_scores import print_targets
     from unsmooth.training import ranks
 
     keywords = training.keywords(options, method=method, backbone=backbone, depth=depth)
@@ -43,6 +44,8 @@ def train(
     result = train(data, seed=seed, out=out, **keywords)
     if ranks.is_first():
         print(to_json(result.summary()) if json else _in_words(result))
+        if not json:
+            print_targets(result.targets, result.held_out_part)
         if out and result.model:
             print(f"The model, predictions.csv and report.html are in {out}.", file=sys.stderr)
     return 1 if result.status == "diverged" else 0

@@ -11,10 +11,11 @@ import torch
 
 from unsmooth import __version__, progress
 from unsmooth.data.dataset import Dataset
-from unsmooth.models.learner import Learner
+from unsmooth.models.learner import Fitted, Learner
 from unsmooth.models.model import Model
 from unsmooth.models.problem import Origin, Problem
 from unsmooth.records import Run, to_json
+from unsmooth.tasks.scores import held_out_details
 from unsmooth.training.interrupts import finish
 from unsmooth.training.process import CPU, seeded, within_cpu_quota
 from unsmooth.training.selection import History, Limits
@@ -29,9 +30,14 @@ _STATUS_NOTES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Result(Run):
-    """A run's record, with its model. A run that diverged has none."""
+    """A run's record, with its model. A run that diverged has none.
+
+    Attributes:
+        fitted: It holds the prepared features, so a run keeps it only on request.
+    """
 
     model: Model | None = field(default=None, repr=False, compare=False)
+    fitted: Fitted | None = field(default=None, repr=False, compare=False)
 
     @property
     def record(self) -> Run:
@@ -66,6 +72,7 @@ def run(
     device: torch.device = CPU,
     test: bool = True,
     limits: Limits = Limits(),
+    keep_fitted: bool = False,
 ) -> Result:
     """Fit once. The test labels are read at the very end, if `test`.
 
@@ -81,9 +88,8 @@ def run(
     scored, interrupted = finish(lambda: with_scores(record, problem, fitted.logits, data.y if test else None))
     for note in scored.notes[len(fitted.notes) :]:
         progress.say(note)
-    return Result(
-        **replace(scored, status="interrupted" if interrupted else scored.status).stored(), model=fitted.model
-    )
+    scored = replace(scored, status="interrupted" if interrupted else scored.status)
+    return Result(**scored.stored(), model=fitted.model, fitted=fitted if keep_fitted else None)
 
 
 def with_history(record: Run, history: History) -> Run:
@@ -113,7 +119,11 @@ def with_scores(
             is_finite = np.isfinite(task.target.decode(logits)).all()
             cause = "their labels are all alike" if is_finite else "the predictions overflow"
             notes.append(f"The {part} rows have no {task.metric}, because {cause}.")
-    details = task.target.against_measured(task.target.decode(logits), y[rows], part)
+    predicted = task.target.decode(logits)
+    if all_labels is None:  # One of many runs that are compared on validation.
+        details = task.target.against_measured(predicted, y[rows], part)
+    else:
+        details = held_out_details(task.target, predicted, y[rows], part)
     return replace(
         record, train=scores["train"], val=scores["val"], test=scores.get("test"), details=details, notes=notes
     )

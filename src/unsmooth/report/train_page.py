@@ -16,6 +16,7 @@ from unsmooth.report.figure import Figure, panel
 from unsmooth.report.mean_scores import value_of
 from unsmooth.report.palette import GREY, INK, Style, method_styles
 from unsmooth.report.report_table import Entry, ReportTable
+from unsmooth.report.target_scores import target_table
 from unsmooth.report.wording import capitalised, counted, listed
 from unsmooth.tasks.metrics import METRICS, PARTS
 
@@ -32,6 +33,7 @@ def train_content(run: Run) -> Content:
         conclusion=list(filter(None, paragraphs)),
         evidence=[
             _score_table(run),
+            target_table(run.targets, run.held_out_part),
             _training_curves(run, style),
             _score_by_head(run, style),
             confusion_matrix(run.details),

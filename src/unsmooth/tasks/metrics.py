@@ -20,6 +20,7 @@ class Metric:
         function: The score of one column, from its labels and predictions. It returns NaN where it is not defined.
         variance: The sampling variance of one column's score, from that score and the labels.
         scores_decisions: It compares predicted classes with the labels. Other metrics get probabilities or values.
+        scores_each_class: It scores each class against the rest, or only the second of two classes.
         best_constant: The statistic of the labels that scores best as a prediction for all rows.
         factor: 100 for a score that is shown in per cent.
     """
@@ -31,6 +32,7 @@ class Metric:
     function: Callable[[np.ndarray, np.ndarray], float]
     variance: Callable[[float, np.ndarray], float]
     scores_decisions: bool = False
+    scores_each_class: bool = True
     best_constant: Callable[[np.ndarray], float] = np.mean
     factor: int = 1
 
@@ -38,6 +40,11 @@ class Metric:
     def sign(self) -> int:
         """A score times this is higher when it is better."""
         return 1 if self.higher_is_better else -1
+
+    @property
+    def heading(self) -> str:
+        """Its name over a column of a table."""
+        return self.title[0].upper() + self.title[1:] + (" (%)" if self.factor == 100 else "")
 
     def of_columns(self, y: np.ndarray, predicted: np.ndarray) -> float:
         """The mean score of the columns of `y`, in which NaN is an unknown label."""
@@ -85,6 +92,31 @@ def _roc_auc(y: np.ndarray, predicted: np.ndarray) -> float:
     return roc_auc_score(y, predicted) if y.min() < y.max() else math.nan
 
 
+def _average_precision(y: np.ndarray, predicted: np.ndarray) -> float:
+    from sklearn.metrics import average_precision_score
+
+    return average_precision_score(y, predicted) if y.min() < y.max() else math.nan
+
+
+def _f1(y: np.ndarray, decided: np.ndarray) -> float:
+    """2 TP / (2 TP + FP + FN)."""
+    total = y.sum() + decided.sum()
+    return 2 * (y * decided).sum() / total if total else math.nan
+
+
+def _r2(y: np.ndarray, predicted: np.ndarray) -> float:
+    return 1 - np.sum((predicted - y) ** 2) / np.sum((y - y.mean()) ** 2) if y.min() < y.max() else math.nan
+
+
+def _spearman(y: np.ndarray, predicted: np.ndarray) -> float:
+    """Predictions that are all alike rank nothing, and score 0."""
+    from scipy.stats import spearmanr
+
+    if y.min() == y.max():
+        return math.nan
+    return spearmanr(y, predicted).statistic if predicted.min() < predicted.max() else 0.0
+
+
 def _adjusted_share(share: float, count: int) -> float:
     """Two successes and two failures are added, or a perfect score on few rows would seem certain."""
     return (share * count + 2) / (count + 4)
@@ -102,6 +134,21 @@ def _variance_of_area(area: float, y: np.ndarray) -> float:
     return spread / (positives * negatives) if positives and negatives else math.nan
 
 
+def _variance_of_precision(precision: float, y: np.ndarray) -> float:
+    """The binomial formula of Boyd, Eng and Page (2013), which counts the positive rows."""
+    return _variance_of_share(precision, y[y == 1]) if y.any() else math.nan
+
+
+def _variance_of_f1(f1: float, y: np.ndarray) -> float:
+    """By the delta method, if as many rows are predicted positive as are positive."""
+    return _variance_of_precision(f1, y) * (2 - f1) / 2
+
+
+def _variance_of_rank_correlation(rho: float, y: np.ndarray) -> float:
+    """The formula of Bonett and Wright (2000)."""
+    return (1 + rho**2 / 2) * (1 - rho**2) ** 2 / (len(y) - 3) if len(y) > 3 else math.nan
+
+
 _ALL = (
     Metric(
         name="accuracy",
@@ -111,6 +158,7 @@ _ALL = (
         function=lambda y, predicted: np.mean(predicted == y),
         variance=_variance_of_share,
         scores_decisions=True,
+        scores_each_class=False,
         factor=100,
     ),
     Metric(
@@ -122,12 +170,30 @@ _ALL = (
         variance=_variance_of_area,
     ),
     Metric(
+        name="average_precision",
+        title="average precision",
+        kinds=("classification", "multilabel"),
+        higher_is_better=True,
+        function=_average_precision,
+        variance=_variance_of_precision,
+    ),
+    Metric(
+        name="f1",
+        title="F1",
+        kinds=("classification", "multilabel"),
+        higher_is_better=True,
+        function=_f1,
+        variance=_variance_of_f1,
+        scores_decisions=True,
+        best_constant=lambda y: 1.0,
+    ),
+    Metric(
         name="rmse",
         title="RMSE",
         kinds=("regression",),
         higher_is_better=False,
         function=lambda y, predicted: np.sqrt(np.mean((predicted - y) ** 2)),
-        variance=lambda rmse, y: rmse * rmse / (2 * len(y)),  # This and the next assume normal errors.
+        variance=lambda rmse, y: rmse * rmse / (2 * len(y)),  # This and the next two assume normal errors.
     ),
     Metric(
         name="mae",
@@ -137,6 +203,22 @@ _ALL = (
         function=lambda y, predicted: np.mean(np.abs(predicted - y)),
         variance=lambda mae, y: (math.pi / 2 - 1) * mae * mae / len(y),
         best_constant=np.median,
+    ),
+    Metric(
+        name="r2",
+        title="R²",
+        kinds=("regression",),
+        higher_is_better=True,
+        function=_r2,
+        variance=lambda r2, y: 2 * (1 - r2) ** 2 / len(y),
+    ),
+    Metric(
+        name="spearman",
+        title="Spearman's ρ",
+        kinds=("regression",),
+        higher_is_better=True,
+        function=_spearman,
+        variance=_variance_of_rank_correlation,
     ),
 )
 METRICS = {metric.name: metric for metric in _ALL}

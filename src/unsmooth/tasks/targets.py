@@ -151,10 +151,18 @@ class Classes(Target):
         return cross_entropy(logits.transpose(1, 2), classes, reduction="none", label_smoothing=smoothing)[..., None]
 
     def scored_columns(self, metric: Metric, y: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if metric.scores_decisions:
+        if not metric.scores_each_class:
             return y, predicted.argmax(1, keepdims=True)
+        if metric.scores_decisions:
+            predicted = self.ideal_predictions(predicted.argmax(1, keepdims=True))
         first = 1 if self.outputs == 2 else 0  # Of two classes, the second is the positive one.
         return self.ideal_predictions(y)[:, first:], predicted[:, first:]
+
+    def constant_guess(self, metric: Metric, y: np.ndarray) -> np.ndarray:
+        """The shares of the classes, unless only decisions for the positive class count."""
+        if self.outputs == 2 and metric.scores_decisions and metric.scores_each_class:
+            return np.array([0.0, 1.0])
+        return self.ideal_predictions(y).sum(0) / max(len(y), 1)
 
     def columns(self, predicted: np.ndarray) -> dict[str, np.ndarray]:
         probabilities = {f"probability_{name}": column for name, column in zip(self.classes, predicted.T, strict=True)}
