@@ -7,7 +7,12 @@ from typing import Any, Literal, Self
 
 from unsmooth.errors import InputError, unknown
 
-_CHOICES = {"decimal": (".", ","), "bounds": ("value", "unknown"), "header": ("yes", "no")}
+_CHOICES = {
+    "decimal": (".", ","),
+    "date_order": ("dmy", "mdy"),
+    "bounds": ("value", "unknown"),
+    "header": ("yes", "no"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +49,8 @@ class DataOptions:
         delimiter: The character between the cells of a text file, or the word tab or space. By default, it is detected.
         text_encoding: The encoding of text files, such as cp1251. UTF-8, UTF-16 and Windows-1252 are detected.
         decimal: The decimal mark of numbers, a point or a comma. By default, it is detected.
+        date_order: Whether the day (dmy) or the month (mdy) comes first in dates such as 01/02/2024. By default, it is
+            detected.
         header: Whether the first row of each table names its columns. By default, it is detected.
         sheet: The name of the worksheet to read from an xlsx file. By default, the largest one.
     """
@@ -74,6 +81,7 @@ class DataOptions:
     delimiter: str | None = None
     text_encoding: str | None = None
     decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
     header: Literal["yes", "no"] | None = None
     sheet: str | None = None
 
