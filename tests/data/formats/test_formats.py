@@ -196,3 +196,20 @@ def test_a_folder_of_tables_is_left_to_the_table_reader(tmp_path, stray):
     (tmp_path / "edges.csv").touch()
     (tmp_path / stray).touch()
     assert detect.read(tmp_path, None) is None
+
+
+def test_class_names_that_are_a_pickle_are_skipped_unread(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return pytest.fail, ("The member was unpickled.",)
+
+    np.savez(tmp_path / "a.npz", x=X, y=Y, edge_index=[[0], [1]], class_names=np.array([Trap(), Trap()]))
+    np.savez(tmp_path / "b.npz", x=X, y=Y, edge_index=[[0], [1]])
+    assert load(tmp_path / "a.npz").task == load(tmp_path / "b.npz").task
+
+
+def test_an_archive_that_exceeds_the_memory_limit_is_refused(tmp_path, monkeypatch):
+    np.savez(tmp_path / "a.npz", x=np.zeros((6, 2**19)), y=Y, edge_index=[[0], [1]])
+    monkeypatch.setenv("UNSMOOTH_MEMORY", "40MB")
+    with pytest.raises(InputError, match=r"Reading a\.npz needs about"):
+        load(tmp_path / "a.npz")

@@ -18,6 +18,7 @@ from scipy import sparse
 from unsmooth.data.arrays import PARTS, Arrays, Vocabulary
 from unsmooth.data.formats.csr import checked_csr
 from unsmooth.errors import InputError
+from unsmooth.memory import check_memory
 
 FILE = re.compile(r"(?P<name>(?!.*_split_[\d._]+\.npz$)[^.].*)\.npz", re.IGNORECASE)
 FREE_BYTES = 1 << 28
@@ -25,6 +26,7 @@ MOST_EXPANSION = 200
 _FEATURES = ("x", "node_features", "features", "attr_matrix")
 _LABELS = ("y", "node_labels", "labels", "label", "target")
 _CSR = ("data", "indices", "indptr", "shape")
+_DISPENSABLE = ("class_names",)  # Shchur et al. saved these as a pickle, which is skipped unread.
 _KEYS = (
     *_FEATURES,
     *_LABELS,
@@ -74,22 +76,34 @@ def read_arrays(file: Path, keys: Collection[str]) -> dict[str, np.ndarray]:
                     f"it unpacks to {size / 1e6:,.0f} MB, and the limit for a file of its size is {limit / 1e6:,.0f} "
                     "MB. If it is real data, save it without compression"
                 )
-            return {key: _read_member(archive, member) for key, member in members.items()}
+            check_memory(2 * size, f"Reading {file.name}")
+            return {
+                key: _read_member(archive, member)
+                for key, member in members.items()
+                if not (key in _DISPENSABLE and _header(archive, member)[1].hasobject)
+            }
+    except InputError:
+        raise
     except Exception as error:  # zipfile and NumPy's header parser raise a dozen types between them.
         raise InputError(f"Cannot read {file} as an npz archive: {error}.") from error
 
 
-def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+def _header(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> tuple[tuple[int, ...], np.dtype]:
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # zipfile cannot bound the others.
         raise ValueError(f"{member.filename} is compressed in a way that NumPy never uses")
     with archive.open(member) as stream:
         first_version = npy.read_magic(stream) == (1, 0)
         shape, _, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(stream)
-        if dtype.hasobject:
-            raise ValueError(f"{member.filename} is a pickle, which could run code. Save it as a plain array")
-        if math.prod(max(length, 1) for length in shape) * max(dtype.itemsize, 1) > member.file_size:
-            raise ValueError(f"{member.filename} is shorter than its header says")
-        stream.seek(0)
+    return shape, dtype
+
+
+def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+    shape, dtype = _header(archive, member)
+    if dtype.hasobject:
+        raise ValueError(f"{member.filename} is a pickle, which could run code. Save it as a plain array")
+    if math.prod(max(length, 1) for length in shape) * max(dtype.itemsize, 1) > member.file_size:
+        raise ValueError(f"{member.filename} is shorter than its header says")
+    with archive.open(member) as stream:
         return npy.read_array(stream, allow_pickle=False)
 
 

@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from unsmooth.errors import InputError
+from unsmooth.memory import check_memory
 from unsmooth.text import decode
 
 
 def read_lines(file: Path) -> list[str]:
     try:
+        check_memory(10 * file.stat().st_size, f"Reading {file.name}")
         content = file.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from error

@@ -11,6 +11,7 @@ import numpy as np
 from unsmooth.data.arrays import Arrays, Vocabulary
 from unsmooth.data.formats.number_rows import read_numbers
 from unsmooth.errors import InputError
+from unsmooth.memory import check_memory
 
 FILE = re.compile(r"(?P<name>.+)_(A|graph_indicator|(graph|node|edge)_(labels|attributes))\.txt")
 _MOST_ONE_HOT_CELLS = 1 << 29
@@ -62,5 +63,6 @@ def _features(prefix: Path, of: str, rows: int, given: Vocabulary | None) -> tup
             used[key] = values
             if rows * sum(map(len, used.values())) > _MOST_ONE_HOT_CELLS:
                 raise InputError(f"{prefix}_{of}_labels.txt has {len(values):,} different values: too many categories.")
+            check_memory(6 * rows * sum(map(len, used.values())), f"Encoding {prefix.name}_{of}_labels.txt")
             blocks.append(column[:, None] == np.array(values))
     return np.hstack(blocks) if blocks and rows else None, used
