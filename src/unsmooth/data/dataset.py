@@ -33,12 +33,14 @@ class Listing:
         ids: The text of each input row's id.
         rows: The node or graph that each input row became, or -1 if it was skipped.
         reasons: Why each skipped row was skipped, by its position in `ids`.
+        kept: Further input columns that come back with the predictions, with one cell for each of `ids`.
     """
 
     id_name: str
     ids: np.ndarray
     rows: np.ndarray
     reasons: dict[int, str] = field(default_factory=dict)
+    kept: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 class ColumnRole(msgspec.Struct, frozen=True):

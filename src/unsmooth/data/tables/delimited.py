@@ -24,17 +24,23 @@ def split(content: bytes, file: str, given_delimiter: str | None) -> tuple[Grid,
     def lines() -> Iterator[str]:
         return io.TextIOWrapper(io.BytesIO(content), "utf-8")
 
-    delimiter = _given(given_delimiter) if given_delimiter else _detect(lines())
+    delimiter = delimiter_of(lines(), given_delimiter)
     try:
-        return Grid.of(_rows(lines(), delimiter, file)), delimiter
+        return Grid.of(numbered_rows(lines(), delimiter, file)), delimiter
     except InputError:
         if delimiter != "\t":
             raise
     # Many tools write tab-separated text without quoting, so that a quotation mark is an ordinary character.
-    return Grid.of(_rows(lines(), delimiter, file, quoted=False)), delimiter
+    return Grid.of(numbered_rows(lines(), delimiter, file, quoted=False)), delimiter
 
 
-def _rows(lines: Iterable[str], delimiter: str, file: str, quoted: bool = True) -> Iterator[tuple[int, list[str]]]:
+def delimiter_of(lines: Iterator[str], given: str | None) -> str:
+    return _given(given) if given else _detect(lines)
+
+
+def numbered_rows(
+    lines: Iterable[str], delimiter: str, file: str, quoted: bool = True
+) -> Iterator[tuple[int, list[str]]]:
     lines = map(_single_spaced, lines) if delimiter == " " else lines
     reader = csv.reader(
         lines, delimiter=delimiter, skipinitialspace=True, strict=True, quotechar='"' if quoted else None
