@@ -12,6 +12,7 @@ MAX_SMILES_LENGTH = 4000  # RDKit recurses along chains, and a much longer one c
 REACTION = "a reaction, not a molecule"
 
 _CANONICAL_SMILES = "_canonicalSmiles"
+_SDF_FIELD = re.compile(r"^>[^<\n]*<([^>\n]+)>[^\n]*((?:\n[^\n]+)*)", re.MULTILINE)
 _USUAL_VALENCES = {"B": 3, "C": 4, "N": 3, "O": 2, "P": 3, "S": 2}
 _ELEMENTS = (
     "C N O S F Si P Cl Br Mg Na Ca Fe As Al I B V K Tl Yb Sb Sn Ag Pd Co Se Ti Zn H Li Ge Cu Au Ni Cd In Mn "
@@ -150,11 +151,12 @@ def is_smiles(text: str) -> bool:
 def sdf_records(text: str) -> Iterator[tuple[str, dict[str, str], int]]:
     """Yield each SDF record's SMILES, its name and data fields, and its number of lines."""
     supplier = Chem.SDMolSupplier()
-    supplier.SetData(text, sanitize=False, strictParsing=False)  # A record with a bad structure keeps its fields.
+    supplier.SetData(text, sanitize=False, strictParsing=False)
     for index in range(len(supplier)):
         with rdBase.BlockLogs():
-            molecule, block = supplier[index], supplier.GetItemText(index)
-        fields = {} if molecule is None else {name: molecule.GetProp(name) for name in molecule.GetPropNames()}
+            block = supplier.GetItemText(index)
+        # RDKit gives no fields for a record whose structure it cannot read, so they are read here.
+        fields = dict(_SDF_FIELD.findall(block.partition("M  END")[2].partition("\n$$$$")[0]))
         yield _smiles_of_block(block), {"name": block.partition("\n")[0]} | fields, block.count("\n")
 
 
