@@ -1,7 +1,8 @@
 """Diagnose graphs whose trouble is known by construction, and three real ones.
 
-python benchmarks/diagnosis.py [--resume] [--tasks FOLDER]
+python benchmarks/diagnosis.py [CASE ...] [--resume] [--tasks FOLDER]
 
+With names of cases, only their rows are measured again.
 The folder holds `minesweeper` and `pasadena` as tables. By default it is `tasks`, beside the folder `UNSMOOTH_DATA`.
 Seed 0 of each case is a whole diagnosis. Further seeds stop at the verdict, on which the remedy has no bearing.
 """
@@ -78,10 +79,14 @@ CASES = {
     "ring": too_shallow(partial(ring_transfer, radius=5), {"depth": 4}),
     "ring-hint": too_shallow(partial(ring_transfer, radius=5, hint=2 / 3), {"depth": 4}),
     "barbell": Case(
-        partial(barbell, clique=10, shift=2, copies=300),
-        {"depth": 4},
+        partial(barbell, clique=20, shift=1, copies=200),
+        {"depth": 3, "width": 32},
+        seeds=3,
         expected="over-squashing",
         excluded=("graph-unhelpful",),
+    ),
+    "barbell-small": Case(
+        partial(barbell, clique=10, shift=1, copies=200), {"depth": 3, "width": 32}, excluded=("graph-unhelpful",)
     ),
     "minesweeper": too_shallow(Path("minesweeper"), {"depth": 2}),
     "pasadena": too_shallow(Path("pasadena"), {"depth": 2}),
@@ -116,15 +121,18 @@ def measure(name: str, case: Case, seed: int, tasks: Path) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE")
     parser.add_argument("--resume", action="store_true")
     parser.add_argument("--tasks", type=Path, default=Path(os.environ.get("UNSMOOTH_DATA", "data")).parent / "tasks")
     arguments = parser.parse_args()
+    chosen = {name: CASES[name] for name in arguments.cases} or CASES
     tune(threads=1)
-    rows = pd.read_csv(RESULTS).to_dict("records") if arguments.resume and RESULTS.exists() else []
+    rows = pd.read_csv(RESULTS).to_dict("records") if RESULTS.exists() else []
+    rows = [row for row in rows if arguments.resume or row["case"] not in chosen]
     wanted = [(name, seed) for name, case in CASES.items() for seed in range(case.seeds)]
     for name, seed in sorted(wanted, key=lambda pair: pair[1]):
-        if not any((row["case"], row["seed"]) == (name, seed) for row in rows):
-            rows.append(measure(name, CASES[name], seed, arguments.tasks))
+        if name in chosen and not any((row["case"], row["seed"]) == (name, seed) for row in rows):
+            rows.append(measure(name, chosen[name], seed, arguments.tasks))
             print(*list(rows[-1].values())[:6], flush=True)
             rows.sort(key=lambda row: wanted.index((row["case"], row["seed"])))
             pd.DataFrame(rows).round(4).to_csv(RESULTS, index=False)

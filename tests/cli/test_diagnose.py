@@ -1,5 +1,7 @@
 import json
 import shlex
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -49,3 +51,12 @@ def test_a_foreign_report_is_refused_before_training(arguments, tmp_path, capsys
     assert main([*arguments, "--out", str(tmp_path)]) == 2
     assert "Training" not in capsys.readouterr().err
     assert (tmp_path / "report.html").read_text() == "mine"
+
+
+def test_a_diagnosis_of_the_first_release_opens_and_reports(tmp_path, command):
+    folder = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "format-1" / "diagnosis", tmp_path / "copy")
+    assert len(read_study(Folder(folder)).runs) == 4
+    assert command("report", folder)[0] == 0
+    page = (folder / "report.html").read_text()
+    assert "Verdict: none" in page and "Keep depth 3." in page and "Depth 3, every edge removed." in page
+    assert "How far the model looks" not in page

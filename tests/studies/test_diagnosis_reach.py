@@ -44,6 +44,12 @@ def test_a_bottleneck_within_the_reach_is_over_squashing():
     assert "Consider adding edges" in found.advice["sentence"]
 
 
+def test_a_state_too_narrow_to_carry_the_signal_is_over_squashing():
+    found = unsmooth.diagnose(PLANTED["ring_transfer"](0, radius=3, copies=100), depth=3, width=1, lr=0.02, **QUICK)
+    assert "over-squashing" in found.causes and val(found)["wider and shallow"] < 0.6
+    assert found.advice["val"] > 0.9 and "width=128" in found.advice["command"]
+
+
 @pytest.mark.parametrize("model", [{"width": 8}, {"model": own_model}])
 def test_seeds_repeat_every_control_on_one_split(model):
     data = unsmooth.load(PLANTED["blocks"](0, 0.1, 0.05, 0.2, nodes=120))

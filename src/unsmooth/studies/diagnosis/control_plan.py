@@ -22,21 +22,19 @@ COSTLY_DEPTH = 16
 LEAST_WIDER = 128
 
 
-def much_deeper(spec: ModelSpec, depth: int) -> ModelSpec:
-    """The model with a remedy that trains at any depth, at four times its depth, or twice if that is costly."""
-    remedied = spec.with_remedy("prenorm" if spec.model is None else "dsgnn")
-    return remedied.with_settings(depth=max(2 * depth, min(4 * depth, COSTLY_DEPTH)))
+def much_deeper(experimenter: Experimenter, spec: ModelSpec, depth: int) -> ModelSpec:
+    """The model at four times its depth, or twice if that is costly, with a remedy for depth if it can take one."""
+    deeper = spec.with_settings(depth=max(2 * depth, min(4 * depth, COSTLY_DEPTH)))
+    remedied = deeper.with_remedy("prenorm" if spec.model is None else "dsgnn")
+    return remedied if experimenter.can_train(remedied) else deeper
 
 
 class ControlPlan:
     """Trains the controls of one model, in stages that each read the scores so far."""
 
     def __init__(self, experimenter: Experimenter, spec: ModelSpec) -> None:
-        self.experimenter, self.problem, self.learner = (
-            experimenter,
-            experimenter.problem,
-            spec.learner(experimenter.data),
-        )
+        self.experimenter, self.problem = experimenter, experimenter.problem
+        self.learner = spec.learner(experimenter.data)
         self.spec, self.depth = spec.with_settings(depth=self.learner.depth), self.learner.depth
         task, y, split = self.problem.task, self.problem.data.y, self.problem.split
         self.train, self.val = StandardError.of(task, y[split.train]), StandardError.of(task, y[split.val])
@@ -89,8 +87,9 @@ class ControlPlan:
         )
 
     def _may_miss_a_signal(self, controls: Controls) -> bool:
-        """A control could beat the model's score, and the model does not already suffer from its depth."""
-        if controls.deep.val.is_missing or symptoms.depth_hurts(controls):
+        """Some score is left to gain. If depth already hurts, this matters only before the graph is called useless."""
+        suffers = controls.deep.val.is_missing or symptoms.depth_hurts(controls)
+        if suffers and not symptoms.edges_add_nothing(controls):
             return False
         return self.val.can_be_beaten(symptoms.baseline(controls))
 
@@ -98,7 +97,7 @@ class ControlPlan:
         """A squashed signal is missing on the training rows too, so a model that learns to fit those is spared."""
         deep, val = controls.deep, self.val
         fits = val.learns(deep.val) and val.gain(val.perfect, deep.train) < val.gain(val.perfect, deep.val) / 2
-        if self.depth == 1 or fits or symptoms.fails_without_edges(controls):
+        if self.depth == 1 or fits or symptoms.depth_hurts(controls) or symptoms.fails_without_edges(controls):
             return False
         return val.can_be_beaten(val.best(deep.val, controls.deeper.val))
 
@@ -110,7 +109,7 @@ class ControlPlan:
 
     def _with_remedied_deeper(self, controls: Controls) -> Controls:
         """The deeper model may have failed to train, and the linear probe may have missed the signal."""
-        spec = much_deeper(self.spec, self.depth)
+        spec = much_deeper(self.experimenter, self.spec, self.depth)
         is_new = spec != self.spec.with_settings(depth=2 * self.depth)
         if symptoms.gain_from_depth(controls) or not is_new or not self.experimenter.can_train(spec):
             return controls

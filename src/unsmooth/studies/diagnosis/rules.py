@@ -112,7 +112,7 @@ def _over_squashing(controls: Controls) -> Evidence | None:
         return None
     deep, deeper, say = controls.deep, controls.deeper, controls.val.say
     sentence = (
-        f"It scores {say(deep.val)} on validation, and depth {deeper.depth} has {say(deeper.val)}. "
+        f"It scores {say(deep.val)} on validation, against {say(deeper.val)} at depth {deeper.depth}. "
         f"Yet {relief.description} reaches no farther than the model and scores {say(relief.val)}. "
     )
     if relief is controls.wider:

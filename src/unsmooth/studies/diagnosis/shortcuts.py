@@ -10,7 +10,8 @@ from scipy import sparse
 from unsmooth.data.edges import Edges
 from unsmooth.measures.adjacency import adjacency
 
-MOST_GROWTH = 16  # The shortcuts may multiply the number of edges by this. It bounds time and memory.
+MOST_GROWTH = 16  # The shortcuts may multiply the number of edges by this, which bounds the time to train.
+MOST_EDGES = 2**24  # This bounds the memory.
 _PRODUCTS_AT_A_TIME = 2**22
 
 
@@ -30,7 +31,7 @@ def shortcuts(edges: Edges, depth: int) -> list[Shortcuts]:
     one_hop = neighbours + sparse.eye_array(edges.num_nodes, dtype=bool, format="csr")
     reached, longest = one_hop, deque[tuple[int, sparse.csr_array]](maxlen=2)
     for span in range(2, depth + 1):
-        reached = _bounded_product(reached, one_hop, MOST_GROWTH * one_hop.nnz)
+        reached = _bounded_product(reached, one_hop, min(MOST_GROWTH * one_hop.nnz, MOST_EDGES))
         if reached is None or reached.nnz == one_hop.nnz:
             break
         if depth % span == 0:

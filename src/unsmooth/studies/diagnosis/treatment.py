@@ -14,13 +14,14 @@ REMEDIES = {
     "over-smoothing": ("dsgnn", "pairnorm", "residual"),
     "untrainable": ("dsgnn", "residual", "batchnorm"),
     "overfitting": ("dsgnn", "dropedge"),
+    "over-squashing": ("prenorm", "dsgnn"),
 }
 CAUTIOUS_LR = 0.001
 
 
 def try_remedy(experimenter: Experimenter, deep: Experiment, controls: Controls, causes: list[str]) -> Scores | None:
     """None if there is nothing to cure, or no remedy fits. It keeps the edges as given if that helped the model."""
-    for candidate in _candidates(deep, controls, causes):
+    for candidate in _candidates(experimenter, deep, controls, causes):
         specs = [candidate]
         if symptoms.direction_helps(controls) and controls.directed.experiment and candidate.backbone != "mlp":
             specs.insert(0, candidate.with_settings(**controls.directed.experiment.spec.kept_of_edges))
@@ -37,7 +38,9 @@ def _describe(spec: ModelSpec, deep: Experiment) -> str:
     return str(spec)
 
 
-def _candidates(deep: Experiment, controls: Controls, causes: list[str]) -> Iterator[ModelSpec]:
+def _candidates(
+    experimenter: Experimenter, deep: Experiment, controls: Controls, causes: list[str]
+) -> Iterator[ModelSpec]:
     spec = deep.spec
     if controls.deep.diverged and controls.shallow.diverged:
         yield spec.with_settings(lr=min(deep.run.settings["lr"] / 10, CAUTIOUS_LR))
@@ -46,22 +49,24 @@ def _candidates(deep: Experiment, controls: Controls, causes: list[str]) -> Iter
         shared = {name: value for name, value in shared.items() if name not in spec.kept_of_edges}
         yield ModelSpec(backbone="mlp", overrides=shared | {"depth": controls.shallow.depth})
     if pair := symptoms.gain_from_depth(controls):
-        yield from _deeper_models(spec, controls, pair[0])
-    if relief := symptoms.relief_from_squashing(controls):
-        if relief is controls.wider and relief.experiment:
-            yield relief.experiment.spec
-        if spec.takes("virtualnode"):
-            yield spec.with_remedy("virtualnode")
+        yield from _deeper_models(experimenter, spec, controls, pair[0])
+    if symptoms.relief_from_squashing(controls) is controls.wider and controls.wider.experiment:
+        yield controls.wider.experiment.spec
+    # In a set of small graphs, a virtual node is a shortcut between all nodes. In one large graph it carries little.
+    if "over-squashing" in causes and experimenter.data.task.level.many_graphs and spec.takes("virtualnode"):
+        yield spec.with_remedy("virtualnode")
     findings = [*causes, "diverged"] if controls.deep.diverged else causes
     names = next((names for finding, names in REMEDIES.items() if finding in findings), ())
     yield from (spec.with_remedy(name) for name in names if spec.takes(name))
 
 
-def _deeper_models(spec: ModelSpec, controls: Controls, deeper: Scores) -> Iterator[ModelSpec]:
+def _deeper_models(
+    experimenter: Experimenter, spec: ModelSpec, controls: Controls, deeper: Scores
+) -> Iterator[ModelSpec]:
     """The control that showed the gain comes first if no model could beat it."""
     if deeper.experiment and not controls.val.can_be_beaten(deeper.val):
         yield deeper.experiment.spec
-    remedied = much_deeper(spec, controls.deep.depth)
+    remedied = much_deeper(experimenter, spec, controls.deep.depth)
     depth = max(remedied.overrides["depth"], _fewest_hops(controls) if deeper.experiment is None else 0)
     yield remedied.with_settings(depth=depth)
     yield deeper.experiment.spec if deeper.experiment else spec.with_settings(depth=depth)

@@ -4,6 +4,7 @@ import numpy as np
 
 from unsmooth.models.problem import Problem
 from unsmooth.records import Run
+from unsmooth.studies.diagnosis import symptoms
 from unsmooth.studies.diagnosis.controls import Controls
 
 _REASONS = {
@@ -24,6 +25,8 @@ def summarise(controls: Controls, causes: list[str]) -> str:
     sentences = [f"At depth {controls.deep.depth} the model {_outcome(controls)}."]
     if reasons := [_REASONS[cause] for cause in causes if cause in _REASONS]:
         sentences.append(f"It falls short because {', and because '.join(reasons)}.")
+    if symptoms.direction_helps(controls) and "graph-unhelpful" not in causes:
+        return " ".join([*sentences, "It does better when it keeps the direction or the types of the edges."])
     return " ".join(sentences + [_ENDINGS[cause] for cause in causes if cause in _ENDINGS])
 
 
