@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from unsmooth.data.pyg_objects import to_pyg
     from unsmooth.errors import InputError, InputWarning
     from unsmooth.models.loading import load_model
+    from unsmooth.nn.acceleration import accelerate
     from unsmooth.nn.supervision import DeepSupervision
     from unsmooth.remedies.tgcl import TGCLLoss
 
@@ -26,6 +27,7 @@ __all__ = [
     "InputError",
     "InputWarning",
     "TGCLLoss",
+    "accelerate",
     "diagnose",
     "fit",
     "load",
@@ -43,6 +45,7 @@ _HOMES = {
     "InputError": "errors",
     "InputWarning": "errors",
     "TGCLLoss": "remedies.tgcl",
+    "accelerate": "nn.acceleration",
     "load_model": "models.loading",
     "to_pyg": "data.pyg_objects",
 }

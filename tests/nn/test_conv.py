@@ -61,8 +61,32 @@ def test_gat_matches_pyg(edges, channels, heads, keywords, device):
     assert_same(*convs, edges.to(device), fused=device.type == "cpu")
 
 
+@pytest.mark.parametrize("channels", [4, 13])
+@pytest.mark.parametrize(
+    "keywords", [{}, {"aggr": "sum", "bias": False}, {"normalize": True, "project": True}, {"root_weight": False}]
+)
+def test_sage_matches_pyg(edges, channels, keywords):
+    assert_same(*pair("SAGEConv", 10, channels, **keywords), edges)
+
+
+@pytest.mark.parametrize("keywords", [{}, {"eps": 0.3}, {"train_eps": True, "aggr": "mean"}])
+def test_gin_matches_pyg(edges, keywords):
+    assert_same(*pair("GINConv", pyg.MLP([10, 7, 5], norm=None), **keywords), edges)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    "keywords", [{}, {"theta": 0.5, "layer": 3}, {"theta": 1, "layer": 2, "shared_weights": False}, {"cached": True}]
+)
+def test_gcnii_matches_pyg(edges, keywords, weighted):
+    initial, weight = torch.randn(NODES, 10, requires_grad=True), torch.rand(edges.shape[1])
+    assert_same(*pair("GCN2Conv", 10, 0.2, **keywords), initial, edges, *[weight] * weighted)
+
+
 @pytest.mark.filterwarnings("ignore:Sparse")
 def test_what_is_not_fused_still_works(edges):
+    assert_same(*pair("SAGEConv", 10, 4, aggr="max"), edges, fused=False)
+    assert_same(*pair("SAGEConv", 10, 4, aggr=["mean", "sum"]), edges, fused=False)
     assert_same(*pair("GCNConv", 10, 4, aggr="max"), edges, fused=False)
     assert_same(*pair("GCNConv", 10, 4, flow="target_to_source"), edges, fused=False)
     assert_same(*pair("GCNConv", 10, 4), to_torch_csr_tensor(edges, size=NODES), fused=False)

@@ -1,12 +1,12 @@
-"""Layers. `GCNConv` and `GATConv` are public; the rest is the stack that `unsmooth.train` builds."""
+"""Layers. The drop-in convolutions are public; the rest is the stack that `unsmooth.train` builds."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from unsmooth.nn.conv import GATConv, GCNConv
+    from unsmooth.nn.conv import GATConv, GCN2Conv, GCNConv, GINConv, SAGEConv
 
-__all__ = ["GATConv", "GCNConv"]
+__all__ = ["GATConv", "GCN2Conv", "GCNConv", "GINConv", "SAGEConv"]
 
 
 def __getattr__(name: str) -> Any:
