@@ -38,8 +38,8 @@ class Molecular(nn.Module):
         super().__init__()
         self.embed, self.conv, self.head = nn.Embedding(5, 4), GINEConv(nn.Linear(4, 4), edge_dim=2), nn.Linear(4, 1)
 
-    def forward(self, atoms, edge_index, edge_attr, batch):
-        self.state = self.conv(self.embed(atoms), edge_index, edge_attr).relu()
+    def forward(self, x, edge_index, edge_attr, batch):
+        self.state = self.conv(self.embed(x), edge_index, edge_attr).relu()
         return self.head(global_add_pool(self.state, batch)).squeeze(1)
 
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch import nn
 from torch_geometric.data import Batch, Data
-from torch_geometric.nn import GCN, GCNConv, TopKPooling, global_max_pool
+from torch_geometric.nn import GCN, GCNConv, GraphUNet, global_max_pool
 
 from unsmooth.errors import InputError
 from unsmooth.nn.supervision import DeepSupervision
@@ -126,20 +126,18 @@ def test_a_lazy_model_is_sized_by_the_example(example):
 class Odd(nn.Module):
     def __init__(self, quirk):
         super().__init__()
-        self.quirk, self.conv, self.coarsen = quirk, GCNConv(5, 5), TopKPooling(5)
+        self.quirk, self.conv = quirk, GCNConv(5, 5)
 
     def forward(self, x, edge_index):
         for _ in range(4 if self.training else 3):
             x = self.conv(x, edge_index)
-            if self.quirk == "coarsens":
-                x, edge_index, *_ = self.coarsen(x, edge_index)
         return (x[edge_index[0]] * x[edge_index[1]]).sum(1) if self.quirk == "scores edges" else x
 
 
 def test_what_cannot_be_wrapped_says_why(example):
-    with pytest.raises(InputError, match="different numbers of rows"):
-        DeepSupervision(Odd("coarsens"), 2, example)
-    with pytest.raises(InputError, match="neither one row per node"):
+    with pytest.raises(InputError, match="as after pooling between layers"):
+        DeepSupervision(GraphUNet(5, 4, 2, depth=1), 2, example, layers=[1, 3])
+    with pytest.raises(InputError, match="scores links"):
         DeepSupervision(Odd("scores edges"), 2, example)
     with pytest.raises(InputError, match="ran 4 layers on this input and 3 on the example"):
         DeepSupervision(Odd("none"), 2, example)(*example)

@@ -2,19 +2,22 @@
 
 import copy
 import inspect
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn.parameter import is_lazy
-from torch_geometric.data import Data
+from torch_geometric.data import Data, HeteroData
 from torch_geometric.nn import MessagePassing
 
-from unsmooth.errors import InputError
+from unsmooth.errors import InputError, warn
+from unsmooth.nn.tracing import tensors_in
 
+ArgumentsOf = Callable[[Data], Sequence[Any] | Mapping[str, Any]]
 ALIASES = {
     "x": ("h", "feat", "feats", "features", "node_features"),
     "edge_index": ("edges", "edge_idx", "ei"),
@@ -22,30 +25,39 @@ ALIASES = {
     "edge_attr": ("edge_features", "edge_feats"),
     "batch": ("batch_index", "batch_idx", "node_batch"),
 }
-NEVER_PASSED = {"y", "train_mask", "val_mask", "test_mask"}
+LABELS = {"y", "train_mask", "val_mask", "test_mask"}
+NO_HETEROGENEOUS = "Heterogeneous graphs are not supported: a layer must have one state for all nodes."
+_SAY_HOW = "say how the model is called, as in inputs=lambda data: (data.x, data.edge_index)"
+# A matrix, a position or an encoding, for which neither `x` nor `edge_index` can stand in.
+_OTHER_INPUT = re.compile(r".*(adj|lap|mat|sparse|norm|mask|type|pos).*|a|a_.*|l|pe|z|y|g|graph|data", re.IGNORECASE)
 
 
-def arguments(model: nn.Module, data: Data) -> tuple[list[Any], dict[str, Any]]:
+def arguments(model: nn.Module, data: Data, inputs: ArgumentsOf | None = None) -> tuple[list[Any], dict[str, Any]]:
     """The arguments with which `model` runs on `data`, on the model's device and in its precision.
 
-    A `forward` with one required parameter gets the `Data` itself, unless that parameter is `x`. Otherwise parameters
-    are filled by name from the data's attributes, and the first two default to `x` and `edge_index`. Labels and
-    masks are not passed by name.
+    They are what `inputs` returns. Without it, a `forward` with one required parameter gets the `Data` itself, unless
+    that parameter is `x`, and any other gets the data's attributes by name. Labels and masks are not passed by name.
     """
     data = _moved(data, model)
+    if inputs is not None:
+        given = inputs(data)
+        if isinstance(given, Mapping):
+            return [], dict(given)
+        return list(given) if isinstance(given, tuple | list) else [given], {}
     parameters = [
         parameter
         for parameter in inspect.signature(model.forward).parameters.values()
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     ]
     if not parameters:
+        warn(f"The model's forward names no parameter, and is given x and edge_index. To be sure, {_SAY_HOW}.")
         return [data.x, data.edge_index], {}
     required = [parameter for parameter in parameters if parameter.default is parameter.empty]
     if len(required) == 1 and _field(required[0].name) not in ("x", "edge_index"):
         return [data], {}
-    args, kwargs = [], {}
+    args, kwargs, named = [], {}, {_field(parameter.name) for parameter in parameters}
     for position, parameter in enumerate(parameters):
-        value = _lookup(data, parameter, position)
+        value = _lookup(data, parameter, position, named)
         if parameter in required and parameter.kind is not parameter.KEYWORD_ONLY:
             args.append(value)
         elif value is not None or parameter in required:
@@ -53,10 +65,11 @@ def arguments(model: nn.Module, data: Data) -> tuple[list[Any], dict[str, Any]]:
     return args, kwargs
 
 
-def call(model: nn.Module, data: Data) -> Any:
-    """The output of `model` on `data`, whatever the signature of its `forward`."""
-    args, kwargs = arguments(model, data)
-    return model(*args, **kwargs)
+def refuse_heterogeneous(*values: Any) -> None:
+    for value in values:
+        by_edge_type = isinstance(value, Mapping) and any(isinstance(key, tuple) for key in value)
+        if isinstance(value, HeteroData) or by_edge_type:
+            raise InputError(NO_HETEROGENEOUS)
 
 
 @contextmanager
@@ -103,17 +116,22 @@ def _field(parameter: str) -> str:
     return next((name for name, aliases in ALIASES.items() if parameter in aliases), parameter)
 
 
-def _lookup(data: Data, parameter: inspect.Parameter, position: int) -> Tensor | None:
+def _lookup(data: Data, parameter: inspect.Parameter, position: int, named: set[str]) -> Any:
     name = parameter.name if parameter.name in data else _field(parameter.name)
-    if name in data and name not in NEVER_PASSED:
+    if name in data and name not in LABELS:
         return data[name]
     if parameter.default is not parameter.empty or name in ("x", "edge_weight", "edge_attr"):
         return None
     if name == "batch":
-        return data.edge_index.new_zeros(data.num_nodes)
-    if position < 2:
-        return (data.x, data.edge_index)[position]
+        return torch.zeros(data.num_nodes, dtype=torch.long, device=next(tensors_in(data)).device)
+    if name in LABELS:
+        raise InputError(f"The model's forward needs {name!r}, and labels and masks are not passed by name.")
+    # Release 0.1 documented this for forward(atoms, bonds), so it stays, but never in silence.
+    usual = ("x", "edge_index")[position] if position < 2 and not _OTHER_INPUT.fullmatch(name) else None
+    if usual and usual in data and usual not in named:
+        warn(f"The data has no {name!r}, so the model's forward gets {usual} in its place. To be sure, {_SAY_HOW}.")
+        return data[usual]
     raise InputError(
         f"The model's forward needs {parameter.name!r}, which the data does not supply. "
-        "Set an attribute of that name on the PyG Data, or give the parameter a default."
+        f"Set an attribute of that name on the PyG Data, or {_SAY_HOW}."
     )

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.utils import scatter
 
-from unsmooth.errors import InputError, unknown
-from unsmooth.nn.calling import arguments, borrowed
-from unsmooth.nn.states import Layers, StateFinder
+from unsmooth.errors import InputError, unknown, warn
+from unsmooth.nn.calling import arguments, borrowed, refuse_heterogeneous
+from unsmooth.nn.states import Layers, Pass, StateFinder, require_gradients
 from unsmooth.nn.tracing import tensors_in
 
 PoolName = Literal["mean", "max", "sum"]
@@ -47,6 +47,7 @@ class DeepSupervision(nn.Module):
 
     It is called like the model, and returns logits [heads, rows, out_channels]. Train on the mean of the heads'
     losses, and predict with `logits.mean(0)`. The heads take the place of the model's own classifier.
+    The rows are those of the model's own output: nodes, the seed nodes of a sampled batch, or graphs.
 
     Args:
         example: One input, on which the layers are found: a tuple of arguments, a dictionary of them, or a PyG `Data`.
@@ -76,33 +77,65 @@ class DeepSupervision(nn.Module):
         self.model, self.finder = model, StateFinder(model, layers)
         args, kwargs = _example_arguments(model, example)
         with borrowed(model), torch.no_grad():
-            output, states = self.finder.run(model, args, kwargs)
-        values = [state.value for state in states]
-        batch = _batch(model, args, kwargs, values)
-        self.pool = pool or ("mean" if _is_graph_level(output, batch) else None)
-        self.heads = nn.ModuleList(Head(h.size(1), out_channels).to(h).train(model.training) for h in values)
+            found = self.finder.run(model, args, kwargs)
+        self.pool = _pooling(found, pool)
+        if not self.pool and layers is None:
+            found = self._without_coarsened_layers(found)
+        states = self._of_scored_rows(found)
+        self.heads = nn.ModuleList(Head(h.size(1), out_channels).to(h).train(model.training) for h in states)
         self.training = self.heads.training = model.training
 
-    def forward(self, *args: Any, **kwargs: Any) -> Tensor:
-        return self.read_out([state.value for state in self.finder.run(self.model, args, kwargs)[1]], args, kwargs)
+    def forward(self, *args: Any, return_states: bool = False, **kwargs: Any) -> Any:
+        """The logits. With `return_states`, also the list of the supervised layers' states, each [nodes, width]."""
+        found = self.finder.run(self.model, args, kwargs)
+        if self.training and torch.is_grad_enabled():
+            require_gradients(found.states, self.finder.numbers)
+        logits = self.read_out(found)
+        return (logits, [state.value for state in found.states]) if return_states else logits
 
-    def read_out(self, states: list[Tensor], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Tensor:
-        """The heads' logits, given the states that the model reached on these arguments."""
-        if len(states) != len(self.heads):
+    def read_out(self, found: Pass) -> Tensor:
+        """The heads' logits, given a pass of the model."""
+        if len(found.states) != len(self.heads):
             raise InputError(
-                f"The model ran {len(states)} layers on this input and {len(self.heads)} on the example. "
+                f"The model ran {len(found.states)} layers on this input and {len(self.heads)} on the example. "
                 "Deep supervision needs the same layers on every call."
             )
+        return torch.stack([head(state) for head, state in zip(self.heads, self._of_scored_rows(found), strict=True)])
+
+    def _of_scored_rows(self, found: Pass) -> list[Tensor]:
+        """Each state with one row for each graph, or else with the rows that the model's own output has."""
+        states, rows = [state.value for state in found.states], found.rows
         if self.pool:
-            batch = _batch(self.model, args, kwargs, states)
-            states = [scatter(state, batch, dim=0, reduce=self.pool) for state in states]
-        return torch.stack([head(state) for head, state in zip(self.heads, states, strict=True)])
+            _pooling(found, self.pool)
+            return [scatter(state, rows.batch(state), 0, rows.graphs, self.pool) for state in states]
+        if (scored := _scored_nodes(found)) is None:
+            raise _unsupported_output(found)
+        if other := next((len(state) for state in states if not rows.starts_with(len(state), scored)), None):
+            raise InputError(
+                f"A layer state has {other:,} rows and the output has {scored:,}, as after pooling between layers, so "
+                "a head on it cannot score the nodes. Pass layers=[...] with layers that have all nodes."
+            )
+        return [state[:scored] for state in states]
+
+    def _without_coarsened_layers(self, found: Pass) -> Pass:
+        """In a U-Net, the inner layers lack most of the nodes that a head has to score."""
+        scored, states = _scored_nodes(found) or 0, found.states
+        numbers = [number for number, state in enumerate(states, 1) if found.rows.starts_with(len(state.value), scored)]
+        if len(numbers) == len(states):
+            return found
+        warn(
+            f"Of the model's {len(states)} layers, only {numbers} have a state for every node, and only they get a "
+            f"head. Pass layers={numbers} to confirm that."
+        )
+        self.finder.numbers = numbers
+        return found._replace(states=[states[number - 1] for number in numbers])
 
     def extra_repr(self) -> str:
         return f"pool={self.pool!r}"
 
 
 def _example_arguments(model: nn.Module, example: Any) -> tuple[Sequence[Any], Mapping[str, Any]]:
+    refuse_heterogeneous(example)
     if isinstance(example, Data):
         return arguments(model, example)
     if not isinstance(example, tuple | list | Mapping):
@@ -122,34 +155,47 @@ def _copied(value: Any) -> Any:
     return value.clone() if isinstance(value, Tensor | Data) else value
 
 
-def _batch(model: nn.Module, args: Sequence[Any], kwargs: Mapping[str, Any], states: list[Tensor]) -> Tensor:
-    """The graph of each node, taken from the model's arguments. Without a batch vector there is one graph."""
-    nodes = len(states[0])
-    if other := next((len(state) for state in states if len(state) != nodes), None):
-        raise InputError(
-            f"The layer states have different numbers of rows ({nodes:,} and {other:,}), as after pooling or sampling "
-            "between layers. Pass layers=[...] with layers that share their nodes."
+def _scored_nodes(found: Pass) -> int | None:
+    """How many nodes the model's output is about: all, or the seeds at their start. None if it is not about nodes."""
+    for tensor in tensors_in(found.output):
+        in_order = tensor.dim() and not any(tensor is picked for picked in found.picked)
+        if in_order and any(found.rows.starts_with(len(state.value), len(tensor)) for state in found.states):
+            return len(tensor)
+        if _has_row_per_graph(tensor, found.rows.graphs):
+            return None
+    return None
+
+
+def _has_row_per_graph(tensor: Tensor, graphs: int) -> bool:
+    return tensor.shape[:1] == (graphs,) or (graphs == 1 and not tensor.dim())
+
+
+def _pooling(found: Pass, wanted: PoolName | None) -> PoolName | None:
+    """How the heads pool. A model that returns the states of all nodes may leave the pooling to them."""
+    scored, rows, outputs = _scored_nodes(found), found.rows, list(tensors_in(found.output))
+    per_graph = any(_has_row_per_graph(tensor, rows.graphs) for tensor in outputs)
+    is_cut = any(after == scored for _, after in rows.cuts)
+    if scored is not None and is_cut and wanted:
+        raise InputError(f"The model scores its first {scored:,} nodes, the seeds, and not graphs. Leave out pool=.")
+    if scored is not None:
+        # Pooling between the layers can leave one node for each graph.
+        is_coarsened = any(len(state.value) > scored for state in found.states)
+        return wanted or ("mean" if per_graph and is_coarsened and not is_cut else None)
+    is_squeezed = rows.graphs == 1 and not found.picked and all(tensor.dim() <= 1 for tensor in outputs)
+    if per_graph or (wanted and is_squeezed):
+        return wanted or "mean"
+    raise _unsupported_output(found)
+
+
+def _unsupported_output(found: Pass) -> InputError:
+    if found.picked:
+        return InputError(
+            "The model scores links, or other rows that it picks by an index, and a head can only score nodes or "
+            "graphs. Wrap its encoder instead, and score the links from each head's output."
         )
-    named = {**dict(zip(inspect.signature(model.forward).parameters, args, strict=False)), **kwargs}
-    given = [value.batch if isinstance(value, Data) else value for value in (*args, *kwargs.values())]
-    # Node types and labels have the same shape as a batch vector. Take the argument named `batch`, or else the last.
-    is_named = "batch" in named and not isinstance(named["batch"], Data)
-    for candidate in [named["batch"]] if is_named else reversed(given):
-        if isinstance(candidate, Tensor) and candidate.shape == (nodes,) and candidate.dtype == torch.long:
-            return candidate
-    return torch.zeros(nodes, dtype=torch.long, device=states[0].device)
-
-
-def _is_graph_level(output: Any, batch: Tensor) -> bool:
-    """Whether the model's own output has one row per graph rather than one per node."""
-    graphs = int(batch.max()) + 1
-    shapes = [tensor.shape for tensor in tensors_in(output)]
-    for shape in shapes:
-        if shape[:1] == batch.shape:
-            return False
-        if shape[:1] == (graphs,) or (graphs == 1 and not shape):
-            return True
-    raise InputError(
-        f"The model's output has shape {[list(shape) for shape in shapes]}: neither one row per node ({len(batch):,}) "
-        f"nor one per graph ({graphs:,}). If it is graph-level, pass pool='mean' and give the model a batch argument."
+    shapes = [list(tensor.shape) for tensor in tensors_in(found.output)]
+    return InputError(
+        f"The model's output has shape {shapes}: neither one row per node ({len(found.states[-1].value):,}) nor one "
+        f"per graph ({found.rows.graphs:,}). If it scores graphs, give it their batch vector as an argument named "
+        "batch. If it scores links, wrap its encoder instead."
     )

@@ -3,11 +3,14 @@
 A convolution whose input has passed through k convolutions belongs to layer k + 1, and that input is the state of
 layer k. So a shared convolution counts once per use, and parallel ones count once together. No convolution consumes
 the last state: it is the latest tensor on the way to the output that no head, pooling or readout has touched.
+
+A reversible block counts as one convolution, and a convolution that only scores nodes for a pooling layer as none.
 """
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
+from itertools import chain
 from typing import Any
 
 import torch
@@ -16,12 +19,15 @@ from torch.autograd.graph import GradientEdge, get_gradient_edge
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 from torch_geometric.data import Data
-from torch_geometric.nn import JumpingKnowledge, MessagePassing
+from torch_geometric.nn import JumpingKnowledge, MessagePassing, pool
 from torch_geometric.nn.aggr import Aggregation
+from torch_geometric.nn.models.rev_gnn import InvertibleModule
 
 from unsmooth.errors import InputError
 
-OPAQUE = (MessagePassing, Aggregation, JumpingKnowledge)
+CONVOLUTIONS = (MessagePassing, InvertibleModule)
+COARSENINGS = (pool.TopKPooling, pool.SAGPooling, pool.ASAPooling, pool.EdgePooling, pool.PANPooling)
+OPAQUE = (*CONVOLUTIONS, *COARSENINGS, Aggregation, JumpingKnowledge)
 HEAD_OPERATIONS = {"linear", "matmul", "mm", "addmm", "einsum", "stack", "softmax", "log_softmax", "sigmoid", "readout"}
 POOLING_OPERATIONS = {"scatter_add", "scatter_reduce", "index_add", "index_reduce"}
 NAME_THE_LAYERS = "Pass layers=[...] with the submodules whose outputs are the layer states."
@@ -34,15 +40,19 @@ class State:
     Attributes:
         value: A differentiable copy, [nodes, width].
         edge: Where the original sat in the autograd graph, if it did.
+        trainable: Whether it was computed from something that needs a gradient.
+        edge_index: The edges among its rows, if a convolution was given them.
     """
 
     value: Tensor
     edge: GradientEdge | None
+    trainable: bool
+    edge_index: Tensor | None
 
     @classmethod
-    def of(cls, tensor: Tensor) -> "State":
+    def of(cls, tensor: Tensor, trainable: bool, edge_index: Tensor | None = None) -> "State":
         with torch.set_grad_enabled(tensor.requires_grad):  # A checkpointed convolution runs with gradients off.
-            return cls(tensor.clone(), get_gradient_edge(tensor) if tensor.grad_fn else None)
+            return cls(tensor.clone(), get_gradient_edge(tensor) if tensor.grad_fn else None, trainable, edge_index)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,12 +63,16 @@ class Step:
         layer: The most convolutions on any path that leads here.
         head_operations: The `HEAD_OPERATIONS` between the last of these convolutions and this value.
         pooled: Whether it was pooled, and not broadcast back to the nodes afterwards as it is in a norm.
+        picked: Whether its rows were picked by an index, as the two ends of links are.
+        trainable: As in `State`.
     """
 
     layer: int
     parents: list["Step"]
     head_operations: Counter[str] = field(default_factory=Counter)
     pooled: bool = False
+    picked: bool = False
+    trainable: bool = False
 
 
 class Trace(TorchFunctionMode):
@@ -70,6 +84,7 @@ class Trace(TorchFunctionMode):
         self.consumed: dict[Step, State] = {}
         self.convolutions: list[Step] = []
         self.tail: list[tuple[Step, Tensor]] = []  # The deepest convolution's output, and all that follows from it.
+        self.edge_index: Tensor | None = None  # That of the latest convolution.
         self.nesting = 0
 
     def __torch_function__(self, func: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -77,26 +92,30 @@ class Trace(TorchFunctionMode):
         if not self.nesting:
             name = getattr(func, "__name__", "").strip("_")
             if not name.startswith("new_") and not name.endswith("_like"):  # These copy a shape, and no values.
+                name = "pick" if _picks_rows(name, [*args, *(kwargs or {}).values()]) else name
                 self._derive(name, (args, kwargs), args[0] if name == "setitem" else result)
         return result
 
     def enter(self, module: nn.Module, args: Any, kwargs: Any) -> None:
         self.nesting += 1
-        if self.nesting == 1 and isinstance(module, MessagePassing):
-            for tensor in tensors_in((args, kwargs)):
+        if self.nesting == 1 and isinstance(module, CONVOLUTIONS):
+            given = list(tensors_in((args, kwargs)))
+            self.edge_index = next((t for t in given if t.dtype == torch.long and t.shape[:-1] == (2,)), None)
+            for tensor in given:
                 if (step := self.steps.get(tensor)) and step.layer > len(self.consumed):
-                    self.consumed[step] = State.of(tensor)
+                    self.consumed[step] = State.of(tensor, step.trainable, self.edge_index)
 
     def leave(self, module: nn.Module, args: Any, kwargs: Any, output: Any) -> None:
-        if self.nesting == 1 and isinstance(module, MessagePassing):
+        if self.nesting == 1 and isinstance(module, CONVOLUTIONS):
             parents = self._steps_of((args, kwargs))
-            step = Step(max((parent.layer for parent in parents), default=0) + 1, parents)
+            trainable = is_trainable(module, (args, kwargs)) or any(parent.trainable for parent in parents)
+            step = Step(max((parent.layer for parent in parents), default=0) + 1, parents, trainable=trainable)
             self.convolutions.append(step)
             if self.tail and step.layer > self.tail[0][0].layer:
                 self.tail.clear()
             self._mark(step, output)
         elif self.nesting == 1:
-            self._derive("readout", (args, kwargs), output)
+            self._derive("coarsen" if isinstance(module, COARSENINGS) else "readout", (args, kwargs), output)
         self.nesting -= 1
 
     def states(self, output: Any) -> list[State]:
@@ -109,7 +128,11 @@ class Trace(TorchFunctionMode):
                 "A convolution's result cannot be followed to the model's output: it is unused, or passes through "
                 f"code other than PyTorch operations. {NAME_THE_LAYERS}"
             )
-        return [*self.consumed.values(), State.of(self._last_state(used))]
+        last = State.of(self._last_state(used), self.tail[0][0].trainable, self.edge_index)
+        return [*self.consumed.values(), last]
+
+    def is_picked(self, tensor: Tensor) -> bool:
+        return (step := self.steps.get(tensor)) is not None and step.picked
 
     def _last_state(self, used: set[Step]) -> Tensor:
         """Find the last state by analogy with the layer before: the same width, linear maps and skip connections."""
@@ -123,7 +146,7 @@ class Trace(TorchFunctionMode):
             tensor
             for step, tensor in reversed(self.tail)
             if step in used
-            and not step.pooled
+            and not (step.pooled or step.picked)
             and tensor.shape in shapes
             and step.head_operations <= allowed
             and self._skips(step) <= skips
@@ -146,7 +169,9 @@ class Trace(TorchFunctionMode):
         if operation in HEAD_OPERATIONS:
             head_operations[operation] += 1
         pooled = operation in POOLING_OPERATIONS or all(parent.pooled for parent in deepest)
-        self._mark(Step(layer, parents, head_operations, pooled), outputs)
+        picked = not pooled and (operation == "pick" or all(parent.picked for parent in deepest))
+        trainable = any(parent.trainable for parent in parents)
+        self._mark(Step(layer, parents, head_operations, pooled, picked, trainable), outputs)
 
     def _mark(self, step: Step, outputs: Any) -> None:
         for tensor in tensors_in(outputs):
@@ -172,6 +197,20 @@ def tensors_in(value: Any) -> Iterator[Tensor]:
         yield from tensors_in(value.to_dict())
     elif is_dataclass(value):
         yield from tensors_in([getattr(value, part.name, None) for part in fields(value)])
+
+
+def is_trainable(module: nn.Module, inputs: Any) -> bool:
+    """Whether the module's output should have a gradient."""
+    return any(tensor.requires_grad for tensor in chain(tensors_in(inputs), module.parameters()))
+
+
+def _picks_rows(operation: str, values: list[Any]) -> bool:
+    if operation == "index_select":
+        return any(isinstance(dim, int) and dim in (0, -2) for dim in values)
+    if operation != "getitem":
+        return False
+    index = values[1][0] if isinstance(values[1], tuple) and values[1] else values[1]
+    return isinstance(index, Tensor) and index.dim() > 0
 
 
 def _ancestors(steps: Iterable[Step], stop: Collection[Step] = ()) -> set[Step]:

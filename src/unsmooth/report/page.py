@@ -18,8 +18,9 @@ from unsmooth.results import REPORT_FILE
 _FIGURES = (
     *("score-by-depth", "score-by-method", "score-by-backbone", "score-by-missing", "time-by-depth"),
     *("diffs-by-layer", "measures-by-layer", "tsne", "training", "heads", "confusion", "predicted", "controls", "hops"),
+    *("reliance", "mistakes"),
 )
-_TABLES = ("best", "scores", "controls", "layers", "settings")
+_TABLES = ("best", "scores", "controls", "layers", "settings", "targets")
 FILES = (
     *(f"figures/{name}.svg" for name in _FIGURES),
     *(f"tables/{name}.{suffix}" for name in _TABLES for suffix in ("csv", "tex")),

@@ -69,7 +69,7 @@ class OwnModel(nn.Module):
     def _trace(self, example: Data) -> tuple[Any, list[Tensor]]:
         with borrowed(self.model), torch.no_grad():
             finder = StateFinder(self.model, self.chosen_layers)
-            output, states = finder.run(self.model, *arguments(self.model, example))
+            output, states, *_ = finder.run(self.model, *arguments(self.model, example))
         return output, [state.value for state in states]
 
     def _check(self, output: Any) -> None:
