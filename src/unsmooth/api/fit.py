@@ -92,7 +92,7 @@ class _Output:
         if self._folder:
             history.store_progress(result.seconds)
             findings = result.summary() | {"details": result.details} | encode(history.progress(result.seconds))
-            files = model_with_predictions(result.model, data, logits, history.problem.split)
+            files = model_with_predictions(result.model, data, result.model.columns_of(logits), history.problem.split)
             study = Study(kind="fit", runs=history.runs, findings=findings)
             publish_study(self._folder, study, files, keep_earlier=self._has_earlier_result)
         return result

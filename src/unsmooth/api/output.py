@@ -31,10 +31,10 @@ def claim(folder: Folder, with_model: bool) -> None:
     claim_report(folder)
 
 
-def model_with_predictions(model: Model, data: Dataset, logits: np.ndarray, split: Split) -> Files:
+def model_with_predictions(model: Model, data: Dataset, columns: dict[str, np.ndarray], split: Split) -> Files:
     from unsmooth.models.predictions import to_csv
 
-    return {**model.files(), PREDICTIONS_FILE: to_csv(model.tabulate(data, logits, split))}
+    return {**model.files(), PREDICTIONS_FILE: to_csv(model.tabulate(data, columns, split))}
 
 
 def publish_study(folder: Folder, study: Study, model_files: Files | None = None, keep_earlier: bool = True) -> None:

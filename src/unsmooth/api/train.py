@@ -64,8 +64,8 @@ def _write(folder: Folder, data: Dataset, result: Result) -> None:
     study = Study(kind="train", runs=[result.record])
     if result.model is not None:
         split = make_split(data, result.seed)
-        logits = result.model.logits(blank(data, split, result.seed))
-        publish_study(folder, study, model_with_predictions(result.model, data, logits, split))
+        columns = result.model.columns(blank(data, split, result.seed))
+        publish_study(folder, study, model_with_predictions(result.model, data, columns, split))
     elif (folder.path / MODEL_FILE).exists():
         say(f"The earlier model in {folder.path} is kept, with its predictions and report.")
     else:

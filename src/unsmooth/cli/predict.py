@@ -43,7 +43,7 @@ def predict(
     dataset = loaded.read(data, options)
     for file in files:
         Folder(file.parent).claim(file.name)
-    table = loaded.tabulate(dataset, loaded.logits(dataset))
+    table = loaded.tabulate(dataset, loaded.columns(dataset))
     tables = {out: table} | ({embeddings: embedding_table(dataset, loaded.embeddings(dataset))} if embeddings else {})
     for file, content in tables.items():
         with (folder := Folder(file.parent)).lock():

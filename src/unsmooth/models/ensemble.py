@@ -58,8 +58,11 @@ class Ensemble(Model):
         margin, decode = np.array(self.margin, float), self.task.target.decode
         return {"lower": decode(logits - margin), "upper": decode(logits + margin)}
 
-    def columns(self, logits: np.ndarray) -> dict[str, np.ndarray]:
-        columns = super().columns(logits)
+    def columns(self, data: Dataset) -> dict[str, np.ndarray]:
+        return self.columns_of(self.logits(data))
+
+    def columns_of(self, logits: np.ndarray) -> dict[str, np.ndarray]:
+        columns = self.task.target.columns(self.task.target.decode(logits))
         for end, values in self.bounds(logits).items():
             columns |= self.task.target.by_target(end, values)
         return columns

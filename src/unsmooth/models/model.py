@@ -38,7 +38,7 @@ class Model(ABC):
     def predict(self, data: Any = None, **options: Any) -> "pd.DataFrame":
         """One row for each input row, in the user's ids, class names and units. `options` are those of `load`."""
         dataset = self.read(data, DataOptions.of(**options))
-        return self.tabulate(dataset, self.logits(dataset))
+        return self.tabulate(dataset, self.columns(dataset))
 
     def embed(self, data: Any = None, **options: Any) -> "pd.DataFrame":
         """Each input row's last hidden state, pooled for a graph. A stack that has none gives its outputs."""
@@ -68,14 +68,14 @@ class Model(ABC):
         """[rows, outputs]: probabilities or values."""
         return self.task.target.decode(self.logits(data))
 
-    def tabulate(self, data: Dataset, logits: np.ndarray, split: Split | None = None) -> "pd.DataFrame":
+    def tabulate(self, data: Dataset, columns: dict[str, np.ndarray], split: Split | None = None) -> "pd.DataFrame":
         from unsmooth.models.predictions import prediction_table
 
-        return prediction_table(data, self.columns(logits), split)
+        return prediction_table(data, columns, split)
 
-    def columns(self, logits: np.ndarray) -> dict[str, np.ndarray]:
+    def columns(self, data: Dataset) -> dict[str, np.ndarray]:
         """The columns of its table of predictions."""
-        return self.task.target.columns(self.task.target.decode(logits))
+        return self.task.target.columns(self.outputs(data))
 
     @abstractmethod
     def logits(self, data: Dataset) -> np.ndarray:
