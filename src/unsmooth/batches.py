@@ -1,7 +1,7 @@
 """What one forward pass sees: the whole graph, a part of it, or some graphs of a set."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,33 @@ class Batch:
     scored: Tensor | None = None
     is_padding: bool = False
     penalties: list[Penalty] = field(default_factory=list)
+
+    def hiding_labels(self, positions: np.ndarray) -> "Batch":
+        """The batch that scores only the rows at these positions, and is not shown their labels."""
+        assert self.scored is not None
+        scored = take(self.scored, positions)
+        return replace(
+            self, graph=self.graph.hiding_labels(scored.cpu().numpy()), rows=self.rows[positions], scored=scored
+        )
+
+    def without_own_labels(self, function: Callable[["Batch"], Tensor]) -> Tensor:
+        """`function` of the batch, as [..., rows, columns], such that no row is computed from its own label.
+
+        The rows that have a known label take one more pass for each fold, which hides the whole fold. So a row's
+        result does not depend on which others are scored.
+        """
+        if self.graph.labels is None or self.scored is None or not len(self.rows):
+            return function(self)
+        folds, parts = self.graph.labels.folds, []
+        fold_of_row = folds[self.scored.cpu().numpy()]
+        for fold in np.unique(fold_of_row):
+            positions, graph = (
+                np.flatnonzero(fold_of_row == fold),
+                self.graph.hiding_labels(np.flatnonzero(folds == fold)),
+            )
+            parts.append(function(Batch(self.x, graph, self.rows[positions], take(self.scored, positions))))
+        places = np.argsort(np.argsort(fold_of_row, kind="stable"))
+        return torch.cat(parts, -2).index_select(-2, torch.as_tensor(places, device=self.graph.device))
 
 
 class Inputs(NamedTuple):

@@ -1,7 +1,9 @@
 """The prepared graph: CSR structure, its transpose and its normalisations, each built once."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal, Self
 
 import numpy as np
@@ -114,12 +116,48 @@ class Sparse:
         return self.values.new_zeros(self.shape).index_put((rows, columns), self.values, accumulate=True)
 
 
+@dataclass(frozen=True, eq=False)
+class Relations:
+    """Which relations join each pair of neighbours. A relation is a direction of the edges, a type, or both.
+
+    Attributes:
+        weights: [edges, relations], with a row for each entry of the graph's adjacency.
+        attr: The edge features of each entry of `weights`.
+    """
+
+    weights: Sparse
+    attr: Tensor | None
+
+    def take(self, edges: np.ndarray) -> "Relations":
+        indptr = self.weights.pattern.indptr
+        attr = None if self.attr is None else take(self.attr, ranges(indptr[edges], indptr[edges + 1]))
+        return Relations(self.weights.take_rows(edges), attr)
+
+
+@dataclass(frozen=True, eq=False)
+class KnownLabels:
+    """The labels that a model takes as inputs.
+
+    Attributes:
+        values: [nodes, channels], with zeros for a node whose label is not shown.
+        folds: The fold of each node that has a label, and −1 for the others. A fold's labels are hidden together.
+    """
+
+    values: Tensor
+    folds: np.ndarray
+
+    def take(self, nodes: np.ndarray) -> "KnownLabels":
+        return KnownLabels(take(self.values, nodes), self.folds[nodes])
+
+
 class Graph:
     """One graph without loops, or several as the diagonal blocks of one.
 
     Attributes:
         edge_attr: [edges, features], in the order of the adjacency's entries.
         ptr: Graph g has the nodes from ptr[g] up to ptr[g + 1].
+        relations: None unless a model tells directions or types of edges apart.
+        labels: None unless a model takes known labels as inputs.
     """
 
     def __init__(self, adjacency: Sparse, edge_attr: Tensor | None = None, ptr: np.ndarray | None = None) -> None:
@@ -129,6 +167,9 @@ class Graph:
         self.device = adjacency.values.device
         self.ptr = np.array([0, self.num_nodes]) if ptr is None else ptr
         self._operators: dict[Operator, Sparse] = {"sum": adjacency}
+        self.relations: Relations | None = None
+        self.labels: KnownLabels | None = None
+        self._by_relation: list[Graph] = []
 
     @staticmethod
     def from_edges(
@@ -150,6 +191,11 @@ class Graph:
         _, target, source = self.adjacency.pattern.tensors(self.device)
         return torch.stack([source, target])
 
+    @cached_property
+    def nodes(self) -> np.ndarray:
+        """Its nodes' numbers in the graph that it was cut from."""
+        return np.arange(self.num_nodes)
+
     @property
     def num_graphs(self) -> int:
         return len(self.ptr) - 1
@@ -170,6 +216,27 @@ class Graph:
             self._operators[kind] = self._build(kind)
         return self._operators[kind]
 
+    @torch.inference_mode(False)
+    def by_relation(self) -> list["Graph"]:
+        """A graph for each relation, with all the nodes. Its edges need not have their reverses."""
+        assert self.relations is not None
+        if not self._by_relation:
+            pattern, weights, attr = self.adjacency.pattern, self.relations.weights, self.relations.attr
+            edges_of, order = weights.pattern.transposed
+            for start, stop in pairwise(edges_of.indptr):
+                edges, cells = edges_of.indices[start:stop], order[start:stop]
+                part = Pattern(np.searchsorted(edges, pattern.indptr), pattern.indices[edges], self.num_nodes)
+                features = None if attr is None else take(attr, cells)
+                self._by_relation.append(Graph(Sparse(part, take(weights.values, cells)), features, self.ptr))
+        return self._by_relation
+
+    def hiding_labels(self, nodes: np.ndarray) -> "Graph":
+        """The same graph without the labels of these nodes. It shares this one's operators."""
+        assert self.labels is not None
+        hidden, index = copy(self), torch.as_tensor(nodes, device=self.device)
+        hidden.labels = KnownLabels(self.labels.values.index_fill(0, index, 0), self.labels.folds)
+        return hidden
+
     def select(self, graphs: np.ndarray) -> "GraphBatch":
         return GraphBatch(self, self.ptr[graphs], self.ptr[graphs + 1])
 
@@ -177,7 +244,9 @@ class Graph:
         """The graph with only the edges that the mask keeps, to be normalised afresh."""
         pattern, entries = self.adjacency.pattern, np.flatnonzero(keep)
         kept = Pattern(offsets(keep)[pattern.indptr], pattern.indices[entries], self.num_nodes)
-        return Graph(Sparse(kept, take(self.adjacency.values, entries)), self._attr_of(entries), self.ptr)
+        graph = Graph(Sparse(kept, take(self.adjacency.values, entries)), self._attr_of(entries), self.ptr)
+        graph.relations, graph.labels = self._relations_of(entries), self.labels
+        return graph
 
     def induced(self, nodes: np.ndarray) -> "Graph":
         """The subgraph on these sorted nodes, to be normalised afresh."""
@@ -188,7 +257,10 @@ class Graph:
         inside = renamed[pattern.indices[entries]] >= 0
         indptr, entries = offsets(inside)[offsets(pattern.counts[nodes])], entries[inside]
         part = Pattern(indptr, renamed[pattern.indices[entries]], len(nodes))
-        return Graph(Sparse(part, take(self.adjacency.values, entries)), self._attr_of(entries))
+        graph = Graph(Sparse(part, take(self.adjacency.values, entries)), self._attr_of(entries))
+        graph.nodes, graph.relations = nodes, self._relations_of(entries)
+        graph.labels = None if self.labels is None else self.labels.take(nodes)
+        return graph
 
     def partition(self, parts: int) -> np.ndarray:
         """Each node's part, in a METIS cut."""
@@ -205,6 +277,9 @@ class Graph:
     def _attr_of(self, entries: np.ndarray) -> Tensor | None:
         return None if self.edge_attr is None else take(self.edge_attr, entries)
 
+    def _relations_of(self, entries: np.ndarray) -> Relations | None:
+        return None if self.relations is None else self.relations.take(entries)
+
     def _build(self, kind: Operator) -> Sparse:
         matrix = self.operator("sum" if kind in ("loops", "mean") else "loops")
         pattern, values = matrix.pattern, matrix.values.cpu().numpy()
@@ -215,22 +290,22 @@ class Graph:
         else:
             rows = pattern.rows
             degree = np.bincount(rows, values, self.num_nodes).clip(min=np.finfo(np.float32).tiny)
-            values = values / (np.sqrt(degree[rows] * degree[pattern.indices]) if kind == "symmetric" else degree[rows])
+            if kind == "symmetric":  # In the graph of one direction, a source's degree is not its row's.
+                source_degree = np.bincount(pattern.indices, values, self.num_nodes)
+                values = values / np.sqrt(degree[rows] * source_degree[pattern.indices])
+            else:
+                values = values / degree[rows]
         return Sparse(pattern, torch.from_numpy(values).to(matrix.values))
 
 
 class GraphBatch(Graph):
-    """A mini-batch of graphs, whose operators are cut from those of the whole set.
-
-    Attributes:
-        nodes: Its nodes' numbers in the whole set.
-    """
+    """A mini-batch of graphs, whose operators are cut from those of the whole set."""
 
     def __init__(self, whole: Graph, starts: np.ndarray, stops: np.ndarray) -> None:
         pattern, entries = whole.adjacency.pattern.blocks(starts, stops)
         adjacency = Sparse(pattern, take(whole.adjacency.values, entries))
         super().__init__(adjacency, whole._attr_of(entries), offsets(stops - starts))
-        self.nodes = ranges(starts, stops)
+        self.nodes, self.relations = ranges(starts, stops), whole._relations_of(entries)
         self._whole, self._ranges = whole, (starts, stops)
 
     def _build(self, kind: Operator) -> Sparse:

@@ -8,6 +8,8 @@ import torch
 from samples import graph_data, graph_of, node_data, with_edges
 
 import unsmooth
+from unsmooth.data.dataset import Listing
+from unsmooth.graph import KnownLabels
 from unsmooth.kernels.launch import reference
 from unsmooth.models.registry import BACKBONE_CHOICES, assemble, resolve
 from unsmooth.remedies import REMEDIES
@@ -18,9 +20,10 @@ MODELS = [
     *((method, "gcn") for method in REMEDIES),
     *(("plain", backbone) for backbone in (*BACKBONE_CHOICES, "pyg:GraphConv")),
     ("dsgnn+tgcl+residual+pairnorm+dropedge+propagate", "gat"),
+    ("prenorm+dsgnn+tgcl+virtualnode+batchnorm", "sage"),
     ("gcnii+jknet+batchnorm+madreg", "gcn"),
 ]
-ONLY_ON_NODES = "adaedge", "consistency"
+ONLY_ON_NODES = "adaedge", "consistency", "labels"
 CASES = [(level, *model) for level in DATA for model in MODELS if level == "nodes" or model[0] not in ONLY_ON_NODES]
 pytestmark = pytest.mark.parametrize(("level", "method", "backbone"), CASES)
 SMALL = {"depth": 4, "width": 16, "epochs": 3, "batch_size": 7}  # The last batch of 15 graphs holds one.
@@ -71,6 +74,7 @@ def test_recomputing_changes_nothing(level, method, backbone):
 
 def test_predictions_survive_reloading_on_the_cpu_and_relabelling(level, method, backbone, tmp_path, device):
     data = replace(DATA[level], missing=None)
+    ids = np.arange(data.num_nodes).astype(str)
     result = train(data, method, backbone, device=device)
     outputs = result.model.outputs(data)
     result.model.save(tmp_path)
@@ -80,6 +84,8 @@ def test_predictions_survive_reloading_on_the_cpu_and_relabelling(level, method,
     )
     order = np.lexsort((np.random.default_rng(0).random(data.num_nodes), graph_of(data).batch))
     moved = with_edges(replace(data, x=data.x[order]), np.argsort(order)[data.edges.index], attr=data.edges.attr)
+    if level == "nodes":  # Known labels follow the ids.
+        moved = replace(moved, listing=Listing(id_name="id", ids=ids[order], rows=np.arange(data.num_nodes)))
     np.testing.assert_allclose(
         model.outputs(moved), outputs[order] if level == "nodes" else outputs, rtol=1e-3, atol=1e-4
     )
@@ -90,6 +96,8 @@ def test_a_row_does_not_depend_on_which_others_are_scored_with_it(level, method,
     data = DATA[level]
     stack = build_stack(resolve(data, method, backbone, SMALL).settings, data.task, 6, 2 * (level == "graphs"))
     x, graph = torch.from_numpy(data.x), graph_of(data)
+    if method == "labels":
+        graph.labels = KnownLabels(torch.rand(len(x), 4), np.zeros(len(x), int))
     together = stack.eval()(x, graph).logits
     for row in range(4):
         alone = graph if level == "nodes" else graph.select(np.array([row]))

@@ -22,8 +22,9 @@ from unsmooth.kernels.simd import (
     store,
 )
 
-Activation = Literal["none", "relu", "elu"]
+Activation = Literal["none", "relu", "elu", "gelu"]
 NONE, RELU, ELU = range(3)
+# The kernels find an activation's slope from its output. GELU's output does not give its slope, so it runs after them.
 CODES = {"none": NONE, "relu": RELU, "elu": ELU}
 _NO_BIAS = np.zeros((1, 0), np.float32)  # Loads past the end of a row give zeros.
 
@@ -34,6 +35,8 @@ def activate(x: Tensor, bias: Tensor | None = None, activation: Activation = "no
         return x
     if not fused(x, bias):
         return activate_reference(x, bias, activation, dropout)
+    if activation not in CODES:
+        return activate(activate_reference(x, bias, activation), dropout=dropout)
     return _Activate.run(x, bias, CODES[activation], draw_key(dropout), float(dropout))
 
 

@@ -24,10 +24,14 @@ _NARROW = 8
 
 
 def aggregate(matrix: Sparse, x: Tensor, bias: Tensor | None = None, activation: Activation = "none") -> Tensor:
-    """activation(matrix @ x + bias), with gradients for the matrix's values too."""
+    """activation(matrix @ x + bias), with gradients for the matrix's values too. The bias may be a whole matrix."""
     check_rows(x, matrix.shape[1])
+    if bias is not None and bias.ndim == 2:
+        check_rows(bias, matrix.shape[0])
     if not fused(x, matrix.values, bias):
         return aggregate_reference(matrix, x, bias, activation)
+    if activation not in CODES:
+        return activate_reference(aggregate(matrix, x, bias), None, activation)
     return _Aggregate.run(matrix.pattern, matrix.values, x, bias, CODES[activation])
 
 
@@ -62,16 +66,16 @@ class _Aggregate(Operation):
     def forward(ctx: Any, pattern: Pattern, values: Tensor, x: Tensor, bias: Tensor | None, code: int) -> Tensor:
         out = multiply(pattern, values, x, bias, code)
         ctx.save_for_backward(values, x if ctx.needs_input_grad[1] else None, out if code else None)
-        ctx.settings = pattern, code, bias is not None
+        ctx.settings = pattern, code, 0 if bias is None else bias.ndim
         return out
 
     @staticmethod
     def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (values, x, out), (pattern, code, has_bias) = ctx.saved_tensors, ctx.settings
-        grad, grad_bias = activation_backward(grad, out, code, has_bias)
+        (values, x, out), (pattern, code, bias_axes) = ctx.saved_tensors, ctx.settings
+        grad, grad_bias = activation_backward(grad, out, code, bias_axes == 1)
         grad_values = _dots(pattern, grad, x) if ctx.needs_input_grad[1] else None
         grad_x = multiply(pattern, values, grad, transpose=True) if ctx.needs_input_grad[2] else None
-        return None, grad_values, grad_x, grad_bias, None
+        return None, grad_values, grad_x, grad if bias_axes == 2 else grad_bias, None
 
 
 class _EdgeDot(Operation):

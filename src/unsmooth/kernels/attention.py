@@ -62,6 +62,8 @@ def attend(
     check_rows(z, matrix.shape[0])
     if not fused(z, attention, bias, matrix.values) or matrix.values.requires_grad:
         return attend_reference(matrix, z, attention, bias, activation, dropout, slope)
+    if activation not in CODES:
+        return activate(attend(matrix, z, attention, bias, dropout=dropout, slope=slope), None, activation)
     if padding := -channels % GROUP:
         padded = functional.pad(z.unflatten(1, (heads, channels)), (0, padding)).flatten(1)
         out = attend(matrix, padded, functional.pad(attention, (0, padding)), dropout=dropout, slope=slope)
@@ -77,11 +79,14 @@ def attend_reference(
     activation: Activation = "none",
     dropout: float = 0.0,
     slope: float = 0.2,
+    edge_scores: Tensor | None = None,
 ) -> Tensor:
+    """`edge_scores` [entries, heads] are added inside the LeakyReLU. The kernels have no such term."""
     _, target, source = matrix.pattern.tensors(z.device)
     z = z.unflatten(1, attention.shape[1:])
     as_source, as_target = (z[None] * attention[:, None]).sum(-1)
-    logits = functional.leaky_relu(as_source.index_select(0, source) + as_target.index_select(0, target), slope)
+    scores = as_source.index_select(0, source) + as_target.index_select(0, target)
+    logits = functional.leaky_relu(scores if edge_scores is None else scores + edge_scores, slope)
     index = target[:, None].expand_as(logits)
     top = torch.zeros_like(as_target).scatter_reduce(0, index, logits.detach(), "amax", include_self=False)
     shares = (logits - top.index_select(0, target)).exp() * matrix.values[:, None].to(z.dtype)

@@ -36,6 +36,8 @@ def diffuse(
     fits = initial.shape[1] == x.shape[1] and (weight is None or weight.shape == (x.shape[1],) * 2)
     if not (fits and fused(x, matrix.values, initial, weight)) or matrix.values.requires_grad:
         return diffuse_reference(matrix, x, initial, alpha, dropout, weight, beta, activation)
+    if weight is not None and activation not in CODES:
+        return activate_reference(diffuse(matrix, x, initial, alpha, dropout, weight, beta), None, activation)
     code = NONE if weight is None else CODES[activation]
     return _Diffuse.run(x, initial, weight, (matrix, float(alpha), beta, code, draw_key(dropout), float(dropout)))
 

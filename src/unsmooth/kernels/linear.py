@@ -41,6 +41,8 @@ def linear(
     check_rows(weight, x.shape[1])
     if not fused(x, weight, bias):
         return linear_reference(x, weight, bias, activation, dropout)
+    if activation not in CODES:
+        return activate(linear(x, weight, bias, dropout=dropout), None, activation)
     if weight.numel() > _LARGEST_WEIGHT:
         return activate(activate(x, dropout=dropout) @ weight, bias, activation)
     return _Linear.run(x, weight, bias, CODES[activation], draw_key(dropout), float(dropout))

@@ -1,6 +1,6 @@
 """The linear baseline: propagate the features once, before training, and fit a model that reads no edges."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -75,8 +75,8 @@ class Linear(Network):
     def estimate(self, data: Dataset) -> Estimate:
         return Estimate(data, self.settings, [self.pagerank])
 
-    def inputs(self, data: Dataset, scaler: Scaler, device: torch.device) -> Inputs:
-        features, graph = super().inputs(data, scaler, device)
+    def inputs(self, data: Dataset, scaler: Scaler, device: torch.device, edge_types: Sequence[str] = ()) -> Inputs:
+        features, graph = super().inputs(data, scaler, device, edge_types)
         z = x = features.to_dense()
         for _ in range(self.depth):
             z = diffuse(graph.operator(self.aggregation), z, x, self.pagerank.alpha)

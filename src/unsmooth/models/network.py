@@ -1,6 +1,6 @@
 """The learner for a stack of message-passing layers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -17,6 +17,7 @@ from unsmooth.models.learner import Cost, Fitted, Learner
 from unsmooth.models.model import Model
 from unsmooth.models.network_model import NetworkModel
 from unsmooth.models.problem import Problem
+from unsmooth.models.saved_labels import PREFIX, SavedLabels
 from unsmooth.nn.stack import Stack
 from unsmooth.training import ranks
 from unsmooth.training.cost import Estimate
@@ -88,29 +89,32 @@ class Network(Learner):
     def memory(self, data: Dataset, device: torch.device | None) -> int:
         return self.estimate(data).plan(device).needed
 
-    def inputs(self, data: Dataset, scaler: Scaler, device: torch.device) -> Inputs:
+    def inputs(self, data: Dataset, scaler: Scaler, device: torch.device, edge_types: Sequence[str] = ()) -> Inputs:
         """What the stack takes. `data` already has the features that the settings add."""
-        return prepare(data, scaler, device, self.settings.at("features"))
+        return prepare(data, scaler, device, self.settings.at("features"), self.settings.wiring, edge_types)
 
     def fit(self, problem: Problem, device: torch.device, limits: Limits) -> Fitted:
         plan, preparation = self.estimate(problem.data).plan(device), self.settings.preparation
         data = preparation.with_added_features(problem.data)
-        scaler = preparation.fit_scaler(data, problem.split.train)
-        inputs = self.inputs(data, scaler, device)
-        notes = [note for remedy in self.settings.remedies for note in remedy.notes(data, inputs.graph)]
-        if plan.recompute:
-            notes.append(f"States are recomputed, to train within about {memory.size(plan.needed)}.")
-        for note in notes:
-            progress.say(note)
+        train, is_blanked = problem.split.train, problem.origin.missing is not None
         model = NetworkModel(
             task=problem.task,
             encoding=data.encoding,
             origin=problem.origin,
             learner=self,
             edge_features=data.edges.num_features,
-            scaler=scaler,
+            edge_types=self.settings.wiring.ranked_types(data.edges),
+            labels=SavedLabels.of(data, train, is_blanked) if self.settings.at("labels") else None,
+            scaler=preparation.fit_scaler(data, train),
             stacks=(),
         )
+        inputs = model.first_inputs(data, device)
+        notes = self.settings.notes(data)
+        notes += [note for remedy in self.settings.remedies for note in remedy.notes(data, inputs.graph)]
+        if plan.recompute:
+            notes.append(f"States are recomputed, to train within about {memory.size(plan.needed)}.")
+        for note in notes:
+            progress.say(note)
         model, inputs, history = self._train_in_rounds(model, inputs, problem, plan.recompute, limits)
         fitted, interrupted = finish(lambda: self._with_scores_by_head(model, inputs, problem, history, notes))
         if interrupted and history.status != "diverged":
@@ -123,12 +127,15 @@ class Network(Learner):
             **Model.described_fields(description),
             learner=self,
             edge_features=description["edge_features"],
+            edge_types=tuple(description.get("edge_types", ())),
+            labels=SavedLabels.from_tensors(tensors) if self.settings.at("labels") else None,
             scaler=Scaler(self.settings.preparation.scaling, centre, scale),
             stacks=(),
         )
         with torch.random.fork_rng(devices=[]):
             stacks = tuple(model.new_stack(device) for _ in range(description["stacks"]))
-        nn.ModuleList(stacks).eval().load_state_dict(tensors)
+        weights = {name: tensor for name, tensor in tensors.items() if not name.startswith(PREFIX)}
+        nn.ModuleList(stacks).eval().load_state_dict(weights)
         return replace(model, stacks=stacks)
 
     def _train_in_rounds(

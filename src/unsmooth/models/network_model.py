@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from unsmooth.batches import Inputs
+from unsmooth.batches import Batch, Inputs
 from unsmooth.data.dataset import Dataset
 from unsmooth.models.model import Model
+from unsmooth.models.saved_labels import SavedLabels
 from unsmooth.nn.stack import Stack
 from unsmooth.training.build import build_stack
 from unsmooth.training.loop import infer
@@ -25,11 +26,15 @@ class NetworkModel(Model):
     """What a `Network` fits.
 
     Attributes:
+        edge_types: The types of edge that it tells apart, the commonest first.
+        labels: The training labels, if it takes them as inputs.
         stacks: The last one predicts. Under a remedy that rewires, each earlier one rewires the graph for the next.
     """
 
     learner: "Network"
     edge_features: int
+    edge_types: tuple[str, ...] = ()
+    labels: SavedLabels | None = None
     scaler: Scaler
     stacks: tuple[Stack, ...]
 
@@ -45,11 +50,19 @@ class NetworkModel(Model):
         return {"rdkit"} if self.learner.settings.preparation.added_features else set()
 
     def new_stack(self, device: torch.device) -> Stack:
-        return build_stack(self.learner.settings, self.task, len(self.scaler.scale), self.edge_features).to(device)
+        sizes = len(self.scaler.scale), self.edge_features, len(self.edge_types)
+        return build_stack(self.learner.settings, self.task, *sizes).to(device)
+
+    def first_inputs(self, data: Dataset, device: torch.device) -> Inputs:
+        """What the first stack takes. `data` already has the features that the settings add."""
+        inputs = self.learner.inputs(data, self.scaler, device, self.edge_types)
+        if self.labels is not None:
+            inputs.graph.labels = self.labels.on(data, self.task.target, device)
+        return inputs
 
     def inputs(self, data: Dataset) -> Inputs:
         data = self.learner.settings.preparation.with_added_features(data)
-        inputs = self.learner.inputs(data, self.scaler, self.device)
+        inputs = self.first_inputs(data, self.device)
         for stack in self.stacks[:-1]:
             inputs = self.rewired(inputs, stack)
         return inputs
@@ -69,12 +82,15 @@ class NetworkModel(Model):
     @torch.no_grad()
     def embeddings(self, data: Dataset) -> np.ndarray:
         stack, shape, level = self.stacks[-1].eval(), self.learner.settings.architecture, self.task.level
-        row_states, parts = level.row_states("mean" if shape.pooling == "attention" else shape.pooling, 0), []
-        for batch in level.inference_batches(self.inputs(data), np.arange(len(data.y))):
+        row_states = level.row_states("mean" if shape.pooling == "attention" else shape.pooling, 0)
+
+        def embed(batch: Batch) -> Tensor:
             # Without a head the last state is the output itself, so take the one before.
             states = deque(stack.states(stack.encoder(batch.x), batch.graph), 2 if shape.head == "none" else 1)
-            parts.append(row_states(row_states.select(states[0], batch.scored), batch.graph))
-        return torch.cat(parts).cpu().numpy()
+            return row_states(row_states.select(states[0], batch.scored), batch.graph)
+
+        batches = level.inference_batches(self.inputs(data), np.arange(len(data.y)))
+        return torch.cat([batch.without_own_labels(embed) for batch in batches]).cpu().numpy()
 
     def trimmed(self, depth: int) -> Self:
         """The model of its first layers, which need a head each."""
@@ -86,7 +102,8 @@ class NetworkModel(Model):
         return replace(shallower, stacks=(stack.eval(),))
 
     def tensors(self) -> dict[str, Tensor]:
-        return {name: tensor.cpu().contiguous() for name, tensor in nn.ModuleList(self.stacks).state_dict().items()}
+        weights = {name: tensor.cpu().contiguous() for name, tensor in nn.ModuleList(self.stacks).state_dict().items()}
+        return weights if self.labels is None else weights | self.labels.tensors()
 
     def description(self) -> dict[str, Any]:
         return super().description() | {
@@ -94,6 +111,7 @@ class NetworkModel(Model):
             "backbone": self.learner.backbone,
             "settings": self.learner.flat(),
             "edge_features": self.edge_features,
+            "edge_types": list(self.edge_types),
             "stacks": len(self.stacks),
             "feature_scaler": {"centre": self.scaler.centre.tolist(), "scale": self.scaler.scale.tolist()},
         }

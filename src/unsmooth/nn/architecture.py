@@ -1,7 +1,7 @@
 """The settings of the stack's shape, and what a backbone or a remedy is told about the place that it builds for."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 from unsmooth.fields import setting
 from unsmooth.kernels.activation import Activation
@@ -35,6 +35,7 @@ class Site:
     Attributes:
         inputs: The width of the state that arrives there.
         outputs: The width of the state that leaves.
+        relations: How many directions and types of edge have their own weights. It is 0 if none are told apart.
         layer: The layer's number, counted from 1.
         final: Whether this layer's state is the model's output.
     """
@@ -44,5 +45,13 @@ class Site:
     inputs: int
     outputs: int
     edge_features: int = 0
+    relations: int = 0
     layer: int = 0
     final: bool = False
+
+    def without_dropout(self) -> Self:
+        return replace(self, architecture=replace(self.architecture, dropout=0.0))
+
+    def with_gain(self, factor: float) -> Self:
+        """The same place, with initial weights that are larger by this factor."""
+        return replace(self, architecture=replace(self.architecture, gain=self.architecture.gain * factor))

@@ -66,11 +66,22 @@ class Stack(nn.Module):
     Attributes:
         recompute: Keep only every √depth-th state, and compute the rest again in the backward pass.
         rowwise: Nothing in it looks beyond a node's own row, so only the scored rows are computed.
+        labels: The map from the graph's known labels to what is added to the first state.
+        relays: A module to run before each layer, which hands a state of its own on to the next. There may be none.
     """
 
-    def __init__(self, encoder: Encoder, layers: Sequence[Layer], readout: Readout, rowwise: bool = False) -> None:
+    def __init__(
+        self,
+        encoder: Encoder,
+        layers: Sequence[nn.Module],
+        readout: Readout,
+        rowwise: bool = False,
+        labels: nn.Module | None = None,
+        relays: Sequence[nn.Module] = (),
+    ) -> None:
         super().__init__()
         self.encoder, self.layers, self.readout = encoder, nn.ModuleList(layers), readout
+        self.labels, self.relays = labels, nn.ModuleList(relays)
         self.recompute, self.rowwise = False, rowwise
         self._parts = [module for module in self.modules() if module is not self]
 
@@ -84,7 +95,8 @@ class Stack(nn.Module):
         if self.rowwise and rows is not None and isinstance(x, Tensor):
             x, rows = x.index_select(0, rows), None
         layers, scope, parts = list(self.layers), Scope(graph, rows), []
-        state = initial = self.encoder(x)
+        state = initial = self.first_state(self.encoder(x), graph)
+        relayed = None
         depth, recompute = len(layers), self.recompute and torch.is_grad_enabled()
         segments = math.isqrt(depth) if recompute else 1
         if not torch.is_grad_enabled():
@@ -92,27 +104,40 @@ class Stack(nn.Module):
         for first, stop in pairwise(depth * index // segments for index in range(segments + 1)):
             segment = layers[first:stop]
             if recompute:
-                state, part = _recomputed(self._run, segment, first, state, initial, scope)
+                state, relayed, part = _recomputed(self._run, segment, first, state, relayed, initial, scope)
             else:
-                state, part = self._run(segment, first, state, initial, scope)
+                state, relayed, part = self._run(segment, first, state, relayed, initial, scope)
             if part is not None:
                 parts.append(part)
         return Output(self.readout(parts, initial, state, scope), state)
 
-    def states(self, initial: Tensor | Sparse, graph: Graph) -> Iterator[Tensor]:
+    def first_state(self, encoded: Any, graph: Graph) -> Any:
+        """The encoder's output, with the embedding of the known labels if the stack takes them."""
+        if self.labels is None or graph.labels is None:
+            return encoded
+        return encoded + self.labels(graph.labels.values)
+
+    def states(self, encoded: Tensor | Sparse, graph: Graph) -> Iterator[Tensor]:
         """Each layer's state in turn, from the encoder's output."""
-        state: Any = initial
-        for layer in self.layers:
+        state = initial = self.first_state(encoded, graph)
+        relayed = None
+        for index, layer in enumerate(self.layers):
+            if self.relays:
+                state, relayed = self.relays[index](state, relayed, graph)
             yield (state := layer(state, initial, graph))
 
-    def _run(self, layers: list[Any], first: int, state: Any, initial: Any, scope: Scope) -> tuple[Any, Tensor | None]:
-        kept, readout = [], self.readout
-        for layer in layers:
+    def _run(
+        self, layers: list[Any], first: int, state: Any, relayed: Tensor | None, initial: Any, scope: Scope
+    ) -> tuple[Any, Tensor | None, Tensor | None]:
+        kept, readout, relays = [], self.readout, list(self.relays)
+        for index, layer in enumerate(layers, first):
+            if relays:
+                state, relayed = relays[index](state, relayed, scope.graph)
             state = layer(state, initial, scope.graph)
             if (part := readout.keep(state, scope)) is not None:
                 # A view is a step of autograd, so a state's gradients add up in one order however layers are grouped.
                 kept.append(part.view_as(part) if part is state else part)
-        return state, readout.read(first, torch.stack(kept)) if kept else None
+        return state, relayed, readout.read(first, torch.stack(kept)) if kept else None
 
 
 def _recomputed(run: Any, layers: list[Any], *args: Any) -> Any:

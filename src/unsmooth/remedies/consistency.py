@@ -1,5 +1,8 @@
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
+import torch
 from torch import Tensor
 
 from unsmooth.batches import Penalty
@@ -39,14 +42,36 @@ class Consistency(Remedy):
         return None
 
     def penalty(self, graph: Graph) -> Penalty:
-        mean: Tensor | None = None
+        return self.penalties(graph)(graph)
 
-        def disagreement(logits: Tensor) -> Tensor:
-            nonlocal mean
-            p = logits.T.contiguous().softmax(0)  # PyTorch is slow along a short last axis.
-            mean = p.detach() if mean is None else p.detach().lerp(mean, self.memory)
-            share = mean.mean(1, keepdim=True).clamp_min(1e-30) if self.relative else mean.new_ones(1)
-            q = (share.log() + (mean / share).log() / self.temperature).softmax(0)
-            return self.weight * (p - q).square().sum() / len(logits)
+    def penalties(self, whole: Graph) -> Callable[[Graph], Penalty]:
+        """The running mean is kept for the whole graph, because each step under `partitions` has other nodes."""
+        running = RunningMean(whole.num_nodes, self.memory)
+        return lambda graph: partial(self._disagreement, running, torch.as_tensor(graph.nodes, device=graph.device))
 
-        return disagreement
+    def _disagreement(self, running: "RunningMean", nodes: Tensor, logits: Tensor) -> Tensor:
+        p = logits.T.contiguous().softmax(0)  # PyTorch is slow along a short last axis.
+        mean = running.update(nodes, p.detach())
+        share = running.over_nodes().clamp_min(1e-30) if self.relative else mean.new_ones(1)
+        q = (share.log() + (mean / share).log() / self.temperature).softmax(0)
+        return self.weight * (p - q).square().sum() / len(logits)
+
+
+class RunningMean:
+    """Each node's class probabilities [classes, nodes], averaged over the steps that have had the node."""
+
+    def __init__(self, num_nodes: int, memory: float) -> None:
+        self.num_nodes, self.memory, self.mean = num_nodes, memory, torch.empty(0)
+
+    def update(self, nodes: Tensor, p: Tensor) -> Tensor:
+        """Take in the probabilities of these nodes, and give their means. A node's mean is zeros until it is seen."""
+        if not len(self.mean):
+            self.mean = p.new_zeros(len(p), self.num_nodes)
+        earlier = self.mean.index_select(1, nodes)
+        mean = p.lerp(earlier, self.memory * earlier.sum(0).sign())
+        self.mean.index_copy_(1, nodes, mean)
+        return mean
+
+    def over_nodes(self) -> Tensor:
+        totals = self.mean.sum(1, keepdim=True)
+        return totals / totals.sum()

@@ -1,9 +1,11 @@
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
+from unsmooth.fields import setting
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.readout import Readout, Scope
 from unsmooth.remedies.remedy import Remedy
@@ -22,22 +24,32 @@ class DSGNN(Remedy):
     head_per_layer = True
     node_defaults = {"dropout": 0.2}
 
+    layers: Literal["all", "deeper_half"] = setting(
+        "all", "Which layers have a head. On a task that needs depth, the heads of shallow layers cannot do well."
+    )
+
     def readout(self, site: Site) -> Readout:
-        return HeadPerLayer(site)
+        return HeadPerLayer(site, self.layers_without_head(site.architecture.depth))
+
+    def layers_without_head(self, depth: int) -> int:
+        return 0 if self.layers == "all" else depth // 2
 
 
 class HeadPerLayer(Readout):
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, skipped: int) -> None:
         super().__init__(site)
-        depth, bound = site.architecture.depth, math.sqrt(6 / (site.inputs + site.outputs))
-        self.weight = nn.Parameter(torch.empty(depth, site.inputs, site.outputs).uniform_(-bound, bound))
-        self.bias = nn.Parameter(torch.zeros(depth, 1, site.outputs))
+        self.skipped = skipped
+        heads, bound = site.architecture.depth - skipped, math.sqrt(6 / (site.inputs + site.outputs))
+        self.weight = nn.Parameter(torch.empty(heads, site.inputs, site.outputs).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.zeros(heads, 1, site.outputs))
 
     def keep(self, state: Tensor, scope: Scope) -> Tensor:
         return self.scored(state, scope)
 
     def read(self, first: int, kept: Tensor) -> Tensor:
-        heads = slice(first, first + len(kept))
+        if first < self.skipped:
+            first, kept = self.skipped, kept[self.skipped - first :]
+        heads = slice(first - self.skipped, first - self.skipped + len(kept))
         return torch.baddbmm(self.bias[heads], kept, self.weight[heads])
 
     def forward(self, parts: list[Tensor], initial: Tensor, last: Tensor, scope: Scope) -> Tensor:

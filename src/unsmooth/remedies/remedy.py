@@ -1,9 +1,10 @@
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
 from torch import Tensor, nn
 
-from unsmooth.batches import Penalty
+from unsmooth.batches import Batch, Penalty
 from unsmooth.data.dataset import Dataset
 from unsmooth.graph import Graph, Operator
 from unsmooth.nn.architecture import Architecture, Site
@@ -12,8 +13,8 @@ from unsmooth.nn.component import Component, Footprint
 from unsmooth.nn.readout import Readout
 from unsmooth.tasks.task import Task
 
-EXCLUSIVE_STAGES = "step", "norm", "skip", "readout", "rewire"
-STAGES = "features", "graph", *EXCLUSIVE_STAGES, "penalty"
+EXCLUSIVE_STAGES = "labels", "relay", "block", "step", "norm", "skip", "readout", "rewire"
+STAGES = "features", "batch", "graph", *EXCLUSIVE_STAGES, "penalty"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,14 +49,18 @@ class Remedy(Component):
 
     def footprint(self, site: Site) -> Footprint:
         """A typical cost for its stages."""
-        stages = self.stages()
+        stages, depth = self.stages(), site.architecture.depth
         return Footprint(
             node_floats=self.states_kept * site.outputs,
             row_floats=site.outputs / 2 if "readout" in stages else 0,
-            extra_heads=site.architecture.depth - 1 if self.head_per_layer else 0,
+            extra_heads=depth - self.layers_without_head(depth) - 1 if self.head_per_layer else 0,
             node_passes=1 if "norm" in stages else 0,
             extra_layers=3 if "penalty" in stages else 0,
         )
+
+    def layers_without_head(self, depth: int) -> int:
+        """With `head_per_layer`, how many of the first layers have none after all."""
+        return 0
 
     def notes(self, data: Dataset, graph: Graph) -> list[str]:
         """What the user should know about it on this data."""
@@ -65,9 +70,29 @@ class Remedy(Component):
         """New features. This runs once before training, and only if some cells are unknown."""
         return x
 
+    def batch(self, batch: Batch) -> Batch:
+        """The batch for one training step."""
+        return batch
+
     def graph(self, graph: Graph) -> Graph:
         """The graph for one training step."""
         return graph
+
+    def labels(self, site: Site) -> nn.Module:
+        """A module from the known labels [nodes, site.inputs] to what is added to the first state."""
+        raise NotImplementedError
+
+    def relay(self, site: Site) -> nn.Module:
+        """A module `(state, own, graph) -> (state, own)` that runs before a layer. The first is given None as `own`."""
+        raise NotImplementedError
+
+    def block(self, site: Site, conv: Callable[[Site], nn.Module], norm: nn.Module | None) -> nn.Module:
+        """A module `(state, encoder's output, graph) -> state` in place of a whole layer, which keeps the width.
+
+        `conv` builds the backbone's convolution, and `norm` is another remedy's. Dropout is left to the blocks: the
+        encoder and the readout have none.
+        """
+        raise NotImplementedError
 
     def step(self, site: Site, operator: Operator) -> nn.Module:
         """A module `(state, graph, activation, encoder's output) -> state` in place of a GCN's convolution."""
@@ -99,3 +124,7 @@ class Remedy(Component):
     def penalty(self, graph: Graph) -> Penalty:
         """A function of the last state, which is added to the loss."""
         raise NotImplementedError
+
+    def penalties(self, whole: Graph) -> Callable[[Graph], Penalty]:
+        """What gives each batch of one training its `penalty`. Override it to remember something across batches."""
+        return self.penalty

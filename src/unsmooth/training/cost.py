@@ -10,7 +10,7 @@ from scipy import sparse
 from unsmooth import memory
 from unsmooth.data.dataset import Dataset
 from unsmooth.errors import InputError
-from unsmooth.nn.component import Component, Footprint
+from unsmooth.nn.component import Component
 from unsmooth.training.settings import Settings
 
 _WORKING_STATES = 8  # Gradients and temporaries that are alive beside the stored states.
@@ -28,7 +28,8 @@ class Estimate:
     def __init__(self, data: Dataset, settings: Settings, others: Sequence[Component] = ()) -> None:
         site, components = settings.hidden_layer(data), (*settings.components, *others)
         self.data, self.settings, self.others = data, settings, others
-        self.footprint = sum((component.footprint(site) for component in components), Footprint())
+        backbone = settings.backbone.relational_footprint(site) if site.relations else settings.backbone.footprint(site)
+        self.footprint = sum((component.footprint(site) for component in (*settings.remedies, *others)), backbone)
         self.is_sparse = isinstance(data.x, sparse.csr_array) and not any(c.dense_features for c in components)
         self.nodes, self.edges, self.rows = data.num_nodes, len(data.edges.undirected), len(data.labelled)
         self.width, self.depth = settings.architecture.width, settings.architecture.depth

@@ -45,7 +45,9 @@ class Trainer:
         self.val_loss = Loss(task.target, y, replace(settings.loss, label_smoothing=0), split.train, device)
         self.val_rows, self.val_y = split.val, y[split.val]
         self.val_batches = list(task.level.inference_batches(inputs, split.val))
-        self.graph_remedies, self.penalty_remedies = settings.at("graph"), settings.at("penalty")
+        self.batch_remedies, self.graph_remedies = settings.at("batch"), settings.at("graph")
+        self.penalties = [remedy.penalties(inputs.graph) for remedy in settings.at("penalty")]
+        self.is_validated = False  # Whether the latest epoch was.
         self.seconds_allowed = math.inf  # For the epochs after the first. It is set once that epoch has ended.
 
     def fit(self) -> History:
@@ -55,6 +57,9 @@ class Trainer:
         try:
             with progress.bar("Training", selection.epochs) as advance:
                 while self._epoch(history):
+                    if not self.is_validated:
+                        advance(self._best_so_far(history))
+                        continue
                     epoch, loss = history.epochs, history.val_loss[-1]
                     merit = selection.merit(epoch, history.val[-1], loss)
                     # The loss counts too, because a deep model's score can lie flat for long while the model learns.
@@ -63,7 +68,7 @@ class Trainer:
                     if merit > history.best_merit:
                         best_weights = {name: tensor.clone() for name, tensor in self.stack.state_dict().items()}
                         history.best_merit, history.best_epoch = merit, epoch
-                    advance(f"validation {selection.metric} {history.val[history.best_epoch - 1]:.4f}")
+                    advance(self._best_so_far(history))
                     if epoch == selection.epochs or 0 < selection.patience <= epoch - last_progress:
                         break
                     if self._is_over_a_limit(history):
@@ -95,7 +100,9 @@ class Trainer:
         for group in self.optimizer.param_groups:
             group["lr"] = rate
         start = time.perf_counter()
-        train_loss, (val, val_loss) = self.train_pass(), self.validate()
+        train_loss = self.train_pass()
+        self.is_validated = self._is_due_for_validation(history, time.perf_counter() - start)
+        val, val_loss = self.validate() if self.is_validated else (history.val[-1], history.val_loss[-1])
         history.seconds.append(time.perf_counter() - start)
         if history.epochs == 1:
             self.seconds_allowed = max(self.limits.deadline - time.monotonic(), self.limits.assured_seconds)
@@ -105,6 +112,16 @@ class Trainer:
         if not math.isfinite(train_loss + val_loss):
             history.status = "diverged"
         return history.status == "done"
+
+    def _best_so_far(self, history: History) -> str:
+        return f"validation {self.settings.selection.metric} {history.val[history.best_epoch - 1]:.4f}"
+
+    def _is_due_for_validation(self, history: History, seconds: float) -> bool:
+        """Training ends only after a validation, so an epoch that may be the last has one. It took these `seconds`."""
+        selection, epoch = self.settings.selection, history.epochs + 1
+        if epoch in (1, selection.epochs) or epoch % selection.validate_every == 0 or epoch in self.limits.hurdles:
+            return True
+        return sum(history.seconds[1:]) + 3 * seconds >= self.seconds_allowed
 
     def _is_over_a_limit(self, history: History) -> bool:
         sign, hurdle = METRICS[self.task.metric].sign, self.limits.hurdles.get(history.epochs)
@@ -122,12 +139,15 @@ class Trainer:
             return ranks.total(weight * value)
 
         self.optimizer.zero_grad()
-        graph = batch.graph
+        shown = batch
+        for remedy in self.batch_remedies:
+            shown = remedy.batch(shown)
+        graph = shown.graph
         for remedy in self.graph_remedies:
             graph = remedy.graph(graph)
-        logits, last_state = self.shared(batch.x, graph, batch.scored)
-        loss = self.train_loss(logits, batch.rows, total)
-        batch.penalties = batch.penalties or [remedy.penalty(batch.graph) for remedy in self.penalty_remedies]
+        logits, last_state = self.shared(shown.x, graph, shown.scored)
+        loss = self.train_loss(logits, shown.rows, total)
+        batch.penalties = batch.penalties or [penalty_on(batch.graph) for penalty_on in self.penalties]
         for penalty in batch.penalties:
             loss = loss + total(penalty(last_state)) / total(loss.new_ones(()))
         loss.backward()
@@ -139,4 +159,8 @@ class Trainer:
 def infer(stack: nn.Module, batches: Iterable[Batch]) -> Tensor:
     """The logits [heads, rows, outputs] of the batches' rows."""
     stack.eval()
-    return torch.cat([stack(batch.x, batch.graph, batch.scored)[0] for batch in batches], 1)
+
+    def logits(batch: Batch) -> Tensor:
+        return stack(batch.x, batch.graph, batch.scored)[0]
+
+    return torch.cat([batch.without_own_labels(logits) for batch in batches], 1)

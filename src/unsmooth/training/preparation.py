@@ -15,9 +15,12 @@ from unsmooth.data.schema import feature_spans
 from unsmooth.features.blocks import to_dense
 from unsmooth.features.descriptors import ATOM_NAMES, NAMES
 from unsmooth.fields import setting
-from unsmooth.graph import Graph, Sparse
+from unsmooth.graph import Sparse
 from unsmooth.remedies import Remedy
 from unsmooth.training.scaler import Scaler
+from unsmooth.training.wiring import Wiring
+
+_MERGED = Wiring()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,10 +55,16 @@ class Preparation:
         return scaler
 
 
-def prepare(data: Dataset, scaler: Scaler, device: torch.device, fillers: Sequence[Remedy] = ()) -> Inputs:
-    """Merge the edges into an undirected graph, scale the features, and let the `fillers` fill in missing cells."""
-    edges = data.edges.undirected
-    graph = Graph.from_edges(edges.index, data.num_nodes, edges.weight, edges.attr, data.ptr, device)
+def prepare(
+    data: Dataset,
+    scaler: Scaler,
+    device: torch.device,
+    fillers: Sequence[Remedy] = (),
+    wiring: Wiring = _MERGED,
+    edge_types: Sequence[str] = (),
+) -> Inputs:
+    """Merge the edges into a graph, scale the features, and let the `fillers` fill in missing cells."""
+    graph = wiring.graph(data, edge_types, device)
     scaled = scaler(data.x, data.unknown)
     x: Tensor | Sparse
     if isinstance(scaled, sparse.csr_array):

@@ -17,6 +17,7 @@ class Selection:
     patience: int = setting(
         100, "Stop after this many epochs without a better validation score or loss. 0 never stops."
     )
+    validate_every: int = setting(1, "Validate after every so many epochs, and after the first and the last.", least=1)
     select: Literal["score", "loss", "last"] = setting(
         "score",
         "Which epoch's weights are kept: the best by validation score, the best by validation loss, or the last.",
@@ -62,7 +63,10 @@ class Limits:
 
 @dataclass
 class History:
-    """The course of one training, with one entry for each epoch in each list."""
+    """The course of one training, with one entry for each epoch in each list.
+
+    An epoch without validation repeats the latest validation's score and loss.
+    """
 
     status: Literal["done", "interrupted", "diverged", "cut", "timed-out"] = "done"
     train_loss: list[float] = field(default_factory=list)

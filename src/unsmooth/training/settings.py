@@ -10,6 +10,7 @@ from typing import Any, Self
 from scipy import sparse
 
 from unsmooth.data.dataset import Dataset
+from unsmooth.data.schema import TableSchema
 from unsmooth.errors import InputError
 from unsmooth.fields import values_of, with_values
 from unsmooth.nn.architecture import Architecture, Site
@@ -22,8 +23,14 @@ from unsmooth.tasks.targets import LossSettings
 from unsmooth.training.optimization import Optimization
 from unsmooth.training.preparation import Preparation
 from unsmooth.training.selection import Selection
+from unsmooth.training.wiring import Wiring
 
-GROUPS = "architecture", "preparation", "optimization", "loss", "selection", "batching"
+GROUPS = "architecture", "wiring", "preparation", "optimization", "loss", "selection", "batching"
+_CLASHING_STAGES = (
+    ("block", "step", "each would be the stack's layer"),
+    ("block", "skip", "a block has its own skip connection"),
+    ("labels", "rewire", "a node's label would decide its own edges"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +40,7 @@ class Settings:
     backbone: Backbone
     remedies: tuple[Remedy, ...] = ()
     architecture: Architecture = Architecture()
+    wiring: Wiring = Wiring()
     preparation: Preparation = Preparation()
     optimization: Optimization = Optimization()
     loss: LossSettings = LossSettings()
@@ -62,10 +70,13 @@ class Settings:
         return replace(self, backbone=self.backbone.changed(values), remedies=remedies, **groups)
 
     def hidden_layer(self, data: Dataset) -> Site:
-        width, edge_features = self.architecture.width, data.edges.num_features
-        level = data.task.level
         return Site(
-            architecture=self.architecture, level=level, inputs=width, outputs=width, edge_features=edge_features
+            architecture=self.architecture,
+            level=data.task.level,
+            inputs=self.architecture.width,
+            outputs=self.architecture.width,
+            edge_features=data.edges.num_features,
+            relations=self.wiring.count_relations(len(data.edges.type_names)),
         )
 
     def defaults(self, data: Dataset, others: Sequence[Component] = ()) -> dict[str, Any]:
@@ -79,7 +90,26 @@ class Settings:
             values |= component.defaults_at(data.task.level)
         if not _is_bag_of_words(data):  # Recipes scale rows for word counts. That would wreck signed measurements.
             values["scaling"] = "standard" if max(data.x.max(), -data.x.min()) > 10 else "none"
+        if data.edges.num_features and data.smiles is None:
+            values["return_features"] = "own"
+        if _edge_columns(data):
+            values[self._edge_feature_setting] = True
         return values
+
+    def notes(self, data: Dataset) -> list[str]:
+        """What the user should know about the way that it reads this data's edges."""
+        notes = self.wiring.notes(data.edges)
+        if data.edges.num_features and data.smiles is None and not self.backbone.reads_edge_features:
+            features = f"edge columns {', '.join(columns)}" if (columns := _edge_columns(data)) else "edges' features"
+            setting = self._edge_feature_setting
+            advice = f"Add --set {setting}=true." if setting in self.flat() else "The backbones sage, gat and gin can."
+            notes.append(f"This model does not read the {features}. {advice}")
+        return notes
+
+    @property
+    def _edge_feature_setting(self) -> str:
+        """Only the backbones that can do either have it."""
+        return f"{self.backbone.name}.edge_features"
 
     def check(self, data: Dataset, backbone_name: str) -> None:
         """Raise an `InputError` for the first setting that does not fit the data or another setting."""
@@ -94,21 +124,52 @@ class Settings:
             raise InputError(f"{objection}, and this is {task}.")
         if objection := self._objection_to_trimming() or task.level.objection(self.flat()):
             raise InputError(objection)
-        if self.architecture.encoder == "none" and (self.backbone.weightless or self.at("step")):
+        if objection := self._objection_to_stages() or self._objection_to_wiring(data, backbone_name):
+            raise InputError(objection)
+        needs_state = self.backbone.weightless or any(self.at(stage) for stage in ("step", "labels", "relay"))
+        if self.architecture.encoder == "none" and needs_state:
             raise InputError(f"{self.method} on {backbone_name} needs an encoder before it can propagate.")
         for name in ("descriptors", "atom_descriptors"):
             if getattr(self.preparation, name) and data.smiles is None:
                 raise InputError(f"{name} needs molecules, and {data.name} has none.")
         self.backbone.check(self.hidden_layer(data))
 
+    def _objection_to_stages(self) -> str | None:
+        for one, other, why in _CLASHING_STAGES:
+            if self.at(one) and self.at(other):
+                return f"{self.at(one)[0].name} and {self.at(other)[0].name} conflict: {why}. Keep one of them."
+        return None
+
+    def _objection_to_wiring(self, data: Dataset, backbone_name: str) -> str | None:
+        if self.flat().get(self._edge_feature_setting) and not data.edges.num_features:
+            return f"{self._edge_feature_setting} needs edge features, and {data.name} has none. Name them with --use."
+        if not (kept := " and ".join(self.wiring.kept)):
+            return None
+        if self.backbone.weightless or self.backbone.aggregation is None:
+            return f"{backbone_name} has no weights on the edges for {kept} to separate. Use gcn, sage, gat or gin."
+        for remedy in self.at("step"):
+            return f"{remedy.name} propagates over all edges alike, so it does not fit {kept}. Use prenorm instead."
+        for remedy in self.at("rewire"):
+            return f"{remedy.name} adds edges without a direction or a type, so it does not fit {kept}."
+        if self.wiring.edge_types == "keep" and data.edges.type is None:
+            return f"edge_types=keep needs types of edges, and {data.name} has none. Name them with --type-column."
+        return None
+
     def _objection_to_trimming(self) -> str | None:
         if self.selection.trim is None:
             return None
         if not any(remedy.head_per_layer for remedy in self.remedies):
             return f"--trim needs a head on every layer, and {self.method} has none. Add dsgnn to the method."
+        if any(remedy.layers_without_head(self.architecture.depth) for remedy in self.remedies):
+            return "--trim needs a head on every layer, and here only the deeper layers have one."
         if rewiring := self.at("rewire"):
             return f"--trim does not fit {rewiring[0].name}, whose earlier rounds keep their depth."
         return None
+
+
+def _edge_columns(data: Dataset) -> list[str]:
+    """The columns of the edges that the user asked for. No other edge column becomes a feature."""
+    return [encoder.column for encoder in data.encoding.edge_features] if isinstance(data.encoding, TableSchema) else []
 
 
 def _is_bag_of_words(data: Dataset) -> bool:

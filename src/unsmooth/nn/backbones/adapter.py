@@ -15,6 +15,7 @@ from unsmooth.nn.backbones.backbone import Backbone
 from unsmooth.nn.component import Footprint
 
 PREFIX = "pyg:"
+_ANY_WIDTH = 24
 Factory = Callable[[int, int], nn.Module]
 SYMMETRIC_CONVOLUTIONS = {"GCNConv", "GCN2Conv", "SGConv", "SSGConv", "APPNP", "TAGConv", "ARMAConv", "LGConv"}
 
@@ -63,6 +64,12 @@ class PyG(Backbone):
     @property
     def aggregation(self) -> Operator:
         return "symmetric" if self.label.removeprefix(PREFIX) in SYMMETRIC_CONVOLUTIONS else "row"
+
+    @property
+    def reads_edge_features(self) -> bool:
+        with torch.random.fork_rng(devices=[]), suppress(TypeError):  # `conv` explains a factory that cannot be called.
+            return bool(getattr(self.factory(_ANY_WIDTH, _ANY_WIDTH), "edge_dim", None))
+        return False
 
     def identity(self, width: int) -> list[str]:
         """A user's own convolution is known by its code and by what it builds."""

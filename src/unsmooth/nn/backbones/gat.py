@@ -9,7 +9,7 @@ from unsmooth.errors import InputError
 from unsmooth.fields import setting
 from unsmooth.graph import Graph, Sparse
 from unsmooth.kernels.activation import Activation, activate
-from unsmooth.kernels.attention import attend
+from unsmooth.kernels.attention import attend, attend_reference
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.backbones.backbone import Backbone
 from unsmooth.nn.component import Footprint
@@ -22,6 +22,7 @@ class GAT(Backbone):
     """Graph attention: each head averages W h_j over a node and its neighbours, with learned weights.
 
     The weights are the softmax over j of LeakyReLU(a · W h_j + a' · W h_i), times the edge's weight if it has one.
+    With edge features the LeakyReLU also takes e_ij · a'', as in PyG, and a node's own loop has zeros for them.
     The initial gain is √2, as in DGL, which the DSGNN paper used. With PyG's gain of 1, deep stacks train far slower.
     """
 
@@ -41,11 +42,20 @@ class GAT(Backbone):
     dropout: float | Literal["same"] = setting(
         "same", "The dropout rate on the attention weights. By default, the same as `dropout`.", below=1
     )
+    edge_features: bool = setting(
+        False,
+        "Let an edge's features change its attention. It is on by default if --use names a column of the edges.",
+    )
+
+    @property
+    def reads_edge_features(self) -> bool:
+        return self.edge_features
 
     def conv(self, site: Site) -> nn.Module:
         heads = 1 if site.final else self.count_heads(site.outputs, site.level)
         channels = site.outputs // heads if self.combine == "join" else site.outputs
-        return Attention(site, heads, channels, site.architecture.dropout if self.dropout == "same" else self.dropout)
+        dropout = site.architecture.dropout if self.dropout == "same" else self.dropout
+        return Attention(site, heads, channels, dropout, site.edge_features if self.edge_features else 0)
 
     def check(self, site: Site) -> None:
         self.count_heads(site.outputs, site.level)
@@ -59,11 +69,14 @@ class GAT(Backbone):
 
     def footprint(self, site: Site) -> Footprint:
         projected = site.outputs * (1 if self.combine == "join" else self.count_heads(site.outputs, site.level))
-        return Footprint(node_floats=site.outputs + 1.5 * projected, dense_products=1.5, node_passes=1, edge_passes=2.7)
+        fused = Footprint(
+            node_floats=site.outputs + 1.5 * projected, dense_products=1.5, node_passes=1, edge_passes=2.7
+        )
+        return fused + Footprint(edge_floats=3 * projected, edge_passes=25) if self.edge_features else fused
 
 
 class Attention(nn.Module):
-    def __init__(self, site: Site, heads: int, channels: int, dropout: float) -> None:
+    def __init__(self, site: Site, heads: int, channels: int, dropout: float, edge_features: int) -> None:
         super().__init__()
         gain = site.architecture.gain
         self.dropout = dropout
@@ -71,10 +84,19 @@ class Attention(nn.Module):
         self.attention = nn.Parameter(torch.randn(2, heads, channels) * gain * math.sqrt(2 / ((heads + 1) * channels)))
         self.bias = nn.Parameter(torch.zeros(site.outputs))
         self.joined = heads * channels == site.outputs
+        self.edges = Dense(edge_features, heads, bias=False) if edge_features else None
 
     def forward(self, x: Tensor | Sparse, graph: Graph, activation: Activation) -> Tensor:
-        loops, dropout = graph.operator("loops"), self.dropout if self.training else 0.0
         if self.joined:
-            return attend(loops, self.dense(x), self.attention, self.bias, activation, dropout)
-        heads = attend(loops, self.dense(x), self.attention, dropout=dropout).unflatten(1, self.attention.shape[1:])
+            return self._attend(self.dense(x), graph, self.bias, activation)
+        heads = self._attend(self.dense(x), graph, None, "none").unflatten(1, self.attention.shape[1:])
         return activate(heads.mean(1), self.bias, activation)
+
+    def _attend(self, z: Tensor, graph: Graph, bias: Tensor | None, activation: Activation) -> Tensor:
+        loops, dropout = graph.operator("loops"), self.dropout if self.training else 0.0
+        if self.edges is None:
+            return attend(loops, z, self.attention, bias, activation, dropout)
+        scores, target = self.edges(graph.edge_attr), graph.edge_index[1]
+        places = torch.arange(len(target), device=z.device) + target  # Each row of `loops` ends with the node's loop.
+        scores = scores.new_zeros(len(loops.values), scores.shape[1]).index_copy(0, places, scores)
+        return attend_reference(loops, z, self.attention, bias, activation, dropout, edge_scores=scores)

@@ -1,14 +1,14 @@
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from unsmooth.graph import Graph, Operator, Pattern, Sparse
-from unsmooth.kernels.activation import Activation, activate
+from unsmooth.graph import Graph, Operator, Sparse
+from unsmooth.kernels.activation import Activation
 from unsmooth.kernels.aggregate import aggregate
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.backbones.backbone import Backbone
+from unsmooth.nn.backbones.messages import edge_messages
 from unsmooth.nn.component import Footprint
 from unsmooth.nn.dense import Dense
 
@@ -28,6 +28,10 @@ class GIN(Backbone):
     @property
     def aggregation(self) -> Operator:
         return "loops"
+
+    @property
+    def reads_edge_features(self) -> bool:
+        return True
 
     def conv(self, site: Site) -> nn.Module:
         return SumThenMLP(site)
@@ -50,7 +54,6 @@ class SumThenMLP(nn.Module):
         x = x.to_dense() if isinstance(x, Sparse) else x
         matrix, messages = graph.operator("sum"), x
         if self.edges is not None:
-            messages = activate(x.index_select(0, graph.edge_index[0]) + self.edges(graph.edge_attr), None, "relu")
-            matrix = Sparse(Pattern(matrix.pattern.indptr, np.arange(len(messages)), len(messages)), matrix.values)
+            matrix, messages = edge_messages(x, graph, self.edges, "sum")
         total = torch.addcmul(aggregate(matrix, messages), x, 1 + self.epsilon)
         return self.second(self.first(total, "relu"), activation)
