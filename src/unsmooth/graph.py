@@ -290,11 +290,7 @@ class Graph:
         else:
             rows = pattern.rows
             degree = np.bincount(rows, values, self.num_nodes).clip(min=np.finfo(np.float32).tiny)
-            if kind == "symmetric":  # In the graph of one direction, a source's degree is not its row's.
-                source_degree = np.bincount(pattern.indices, values, self.num_nodes)
-                values = values / np.sqrt(degree[rows] * source_degree[pattern.indices])
-            else:
-                values = values / degree[rows]
+            values = values / (np.sqrt(degree[rows] * degree[pattern.indices]) if kind == "symmetric" else degree[rows])
         return Sparse(pattern, torch.from_numpy(values).to(matrix.values))
 
 

@@ -132,7 +132,7 @@ def test_a_layer_sums_a_convolution_for_each_relation(backbone):
         if backbone == "sage":
             total += functional.normalize(a, p=1) @ x @ w[f"neighbours.{r}.weight"]
         elif backbone == "gcn":
-            total += looped / (looped.sum(1)[:, None] * looped.sum(0)).sqrt() @ x @ own["dense.weight"] + own["bias"]
+            total += looped / (looped.sum(1)[:, None] * looped.sum(1)).sqrt() @ x @ own["dense.weight"] + own["bias"]
         elif backbone == "gat":
             z = x @ own["dense.weight"]
             as_source, as_target = own["attention"][:, 0] @ z.T

@@ -92,6 +92,10 @@ class NetworkModel(Model):
         batches = level.inference_batches(self.inputs(data), np.arange(len(data.y)))
         return torch.cat([batch.without_own_labels(embed) for batch in batches]).cpu().numpy()
 
+    def pinned_to(self, data: Dataset) -> Self:
+        """The model that takes the known labels of this data, also from altered copies of it."""
+        return self if self.labels is None else replace(self, labels=self.labels.pinned_to(data))
+
     def trimmed(self, depth: int) -> Self:
         """The model of its first layers, which need a head each."""
         shallower = replace(self, learner=self.learner.changed({"depth": depth}))

@@ -1,7 +1,7 @@
 """The training labels that a model takes as inputs, and how it recognises the graph that they belong to."""
 
 import hashlib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -53,32 +53,43 @@ class SavedLabels:
     def tensors(self) -> dict[str, Tensor]:
         return {PREFIX + field.name: torch.tensor(getattr(self, field.name)) for field in fields(self)}
 
-    def on(self, data: Dataset, target: Target, device: torch.device) -> KnownLabels:
-        """The saved labels if this is their graph, and otherwise the labels that came with the data."""
+    def pinned_to(self, data: Dataset) -> Self:
+        """The labels that apply to this data, to be found by id alone however its features and edges are altered."""
         ids = _id_hashes(data)
-        _, nodes, saved = np.intersect1d(ids, self.ids, return_indices=True)
-        if self._is_training_graph(data, ids, nodes, saved):
-            y = np.full((data.num_nodes, self.y.shape[1]), np.nan)
-            y[nodes] = self.y[saved]
-        else:
-            y, given = data.y, len(data.labelled)
-            instead = f"the {given:,} labels given with it" if given else "none, and will be less accurate"
-            warn(
-                f"The model takes known labels as inputs. The edges or features of {data.name} are not those that it "
-                f"was trained on, so its saved labels do not apply. It uses {instead}."
-            )
+        y = self._labels_of(data, ids)
+        nodes = np.flatnonzero(~np.isnan(y).all(1))
+        return replace(self, ids=ids[nodes], y=y[nodes], signatures=np.full(len(nodes), np.nan), edges=self.edges[:0])
+
+    def on(self, data: Dataset, target: Target, device: torch.device) -> KnownLabels:
+        ids = _id_hashes(data)
+        y = self._labels_of(data, ids)
         known = ~np.isnan(y)
         values = np.hstack([np.nan_to_num(target.ideal_predictions(target.scaled(y))), known])
         folds = np.where(known.any(1), ids % _FOLDS, -1)
         return KnownLabels(torch.as_tensor(values, dtype=torch.float32, device=device), folds)
 
+    def _labels_of(self, data: Dataset, ids: np.ndarray) -> np.ndarray:
+        """The saved labels if this is their graph, and otherwise the labels that came with the data."""
+        _, nodes, saved = np.intersect1d(ids, self.ids, return_indices=True)
+        if self._is_training_graph(data, ids, nodes, saved):
+            y = np.full((data.num_nodes, self.y.shape[1]), np.nan)
+            y[nodes] = self.y[saved]
+            return y
+        given = len(data.labelled)
+        instead = f"the {given:,} labels given with it" if given else "none, and will be less accurate"
+        warn(
+            f"The model takes known labels as inputs. The ids, edges or features of {data.name} are not those that it "
+            f"was trained on, so its saved labels do not apply. It uses {instead}."
+        )
+        return data.y
+
     def _is_training_graph(self, data: Dataset, ids: np.ndarray, nodes: np.ndarray, saved: np.ndarray) -> bool:
         edges_found = np.isin(self.edges, _edge_hashes(data, ids)).sum()
-        if not len(nodes) or edges_found < _LEAST_SHARE_OF_EDGES * len(self.edges):
+        if (len(self.ids) and not len(nodes)) or edges_found < _LEAST_SHARE_OF_EDGES * len(self.edges):
             return False
         before = self.signatures[saved]
         unchanged = np.isnan(before) | np.isclose(_signatures(data, nodes), before, rtol=1e-5, atol=1e-6)
-        return bool(unchanged.mean() >= _LEAST_SHARE_OF_FEATURES)
+        return bool(unchanged.sum() >= _LEAST_SHARE_OF_FEATURES * len(nodes))
 
 
 def _id_hashes(data: Dataset) -> np.ndarray:
