@@ -1,7 +1,7 @@
 """One entry point for every kind of source: a name, a path, or an object in memory."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from unsmooth.data.edge_types import numbered_like
 from unsmooth.data.formats import detect
 from unsmooth.data.missing import parse_missing
 from unsmooth.data.named import NAMED, NamedMolecules
+from unsmooth.data.new_labels import labels_like, labels_of_arrays
 from unsmooth.data.options import DataOptions
 from unsmooth.data.schema import ArraySchema, Encoding, TableSchema, same_features
 from unsmooth.data.splits import parse_split, split_name
@@ -44,8 +45,18 @@ def load(source: Any, options: DataOptions = _DEFAULTS) -> Dataset:
     return data
 
 
-def load_like(source: Any, task: Task, encoding: Encoding, options: DataOptions = _DEFAULTS) -> Dataset:
-    """Read data to predict on, with the features of the data that had this task and encoding. It needs no labels."""
+def load_like(
+    source: Any,
+    task: Task,
+    encoding: Encoding,
+    options: DataOptions = _DEFAULTS,
+    keep: Sequence[str] = (),
+    labelled: bool = False,
+) -> Dataset:
+    """Read data to predict on, with the features of the data that had this task and encoding.
+
+    It has no labels unless `labelled` is asked for. The columns of a table that `keep` names come back in its listing.
+    """
     _refuse(options, ("target", *_FOR_ANY_SOURCE), "in prediction, the model settles that")
     if not encoding.edge_types and (options.type_column or "none").casefold() != "none":
         _refuse(options, ["type_column"], "the model was trained without types of edges")
@@ -57,6 +68,8 @@ def load_like(source: Any, task: Task, encoding: Encoding, options: DataOptions 
                 f"The features of {data.name} were not made in the way that the model's were. "
                 "Give the files or objects that it was loaded from."
             )
+        if labelled:
+            data = replace(data, y=labels_like(data, task))
     elif found := _arrays(source, options, (), encoding.vocabulary if isinstance(encoding, ArraySchema) else None):
         if isinstance(encoding, TableSchema):
             raise InputError(
@@ -65,6 +78,8 @@ def load_like(source: Any, task: Task, encoding: Encoding, options: DataOptions 
             )
         data = assemble_like(*found, task, encoding)
         _require_same_widths(data, encoding)
+        if labelled:
+            data = replace(data, y=labels_of_arrays(*found, task, len(data.y)))
         if encoding.weighted and data.edges.weight is None:
             warn(f"The model was trained with edge weights, and {data.name} has none, so each edge counts as 1.")
     elif isinstance(encoding, ArraySchema):
@@ -73,10 +88,12 @@ def load_like(source: Any, task: Task, encoding: Encoding, options: DataOptions 
             "cannot be matched with. Give data in the format that it was trained on, an npz file, or a PyG Data."
         )
     else:
-        data = _tables(source, options, encoding)
-    unlabelled = np.full((len(data.y), len(task.target.names)), np.nan)
+        data = _tables(source, options, encoding, keep)
+    if keep and (isinstance(source, Dataset) or isinstance(encoding, ArraySchema)):
+        raise InputError(f"Leave out --keep: {data.name} is not read from tables here, so it has no columns to copy.")
+    y = data.y if labelled else np.full((len(data.y), len(task.target.names)), np.nan)
     edges = numbered_like(data.edges, encoding.edge_types, data.name)
-    return replace(data, task=task, edges=edges, y=unlabelled, public_splits=(), split=None, missing=None)
+    return replace(data, task=task, edges=edges, y=y, public_splits=(), split=None, missing=None)
 
 
 def _read(source: Any, options: DataOptions) -> Dataset:
@@ -131,14 +148,14 @@ def _existing(source: str | os.PathLike[str]) -> Path:
     raise InputError(f"There is no file or folder {text}.")
 
 
-def _tables(source: Any, options: DataOptions, encoding: TableSchema | None) -> Dataset:
+def _tables(source: Any, options: DataOptions, encoding: TableSchema | None, keep: Sequence[str] = ()) -> Dataset:
     from unsmooth.data.tables.reader import read  # It imports pyarrow, which the other sources do not need.
 
     if (name := _name(source)) and isinstance(entry := NAMED[name], NamedMolecules):
         _allow_only(options, ("target", "use", *_FOR_ANY_SOURCE), f"the layout of {name} is known")
         options = replace(options, target=options.target or entry.targets) if encoding is None else options
-        return replace(read(locate(entry.folder), options, encoding), name=name)
-    return read(source, options, encoding)
+        return replace(read(locate(entry.folder), options, encoding, keep), name=name)
+    return read(source, options, encoding, keep)
 
 
 def _on_log_scale(data: Dataset) -> Dataset:

@@ -63,13 +63,13 @@ def open_table(source: TableSource, options: DataOptions, is_value: IsValue = la
     if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:100]):
         return _read_parquet(content, file, options)
     if suffix(path) in (".sdf", ".sd", ".mol"):
-        return _read_sdf(text_of(content, file, options), file, options)
+        return read_sdf(text_of(content, file, options), file, options)
     for start, kind in _OTHER_FORMATS.items():
         if content.startswith(start):
             raise InputError(f"{file} is {kind}, not a table. Use CSV, TSV, xlsx or Parquet.")
     content = text_of(content, file, options).encode(errors="replace")
     if suffix(path) == ".smi":
-        content = _tab_separated_smi(content)
+        content = tab_separated_smi(content)
     grid, delimiter = delimited.split(content, file, options.delimiter)
     return table_of(grid, file, delimiter, options, is_value)
 
@@ -110,11 +110,11 @@ def _unpack(stream: BinaryIO, file: str) -> bytes:
     return b"".join(pieces)
 
 
-def _read_sdf(text: str, file: str, options: DataOptions) -> Table:
-    """The columns are `smiles`, `name` and the data fields. A record's line is its first one."""
+def read_sdf(text: str, file: str, options: DataOptions, line: int = 1) -> Table:
+    """The columns are `smiles`, `name` and the data fields. A record's line is its first, counted from `line`."""
     from unsmooth.features.molecules import sdf_records
 
-    records, lines, line = [], [], 1
+    records, lines = [], []
     for smiles, fields, length in sdf_records(io.StringIO(text, newline=None).read()):
         stated = [fields.pop(name) for name in list(fields) if names.key(name) == "smiles"]
         records.append({"smiles": smiles or next(iter(stated), "")} | fields)
@@ -123,7 +123,7 @@ def _read_sdf(text: str, file: str, options: DataOptions) -> Table:
     return frames.from_records(records, file, options, lines)
 
 
-def _tab_separated_smi(content: bytes) -> bytes:
+def tab_separated_smi(content: bytes) -> bytes:
     """In a .smi file without a header, all that follows the SMILES is the name, spaces included."""
     if b"\t" in content or b"smiles" in content[:200].lower():
         return content

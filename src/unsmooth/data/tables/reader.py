@@ -13,6 +13,7 @@ from unsmooth.data.options import DataOptions
 from unsmooth.data.schema import KeyColumns, TableSchema
 from unsmooth.data.tables import leaks, names, strings
 from unsmooth.data.tables.columns import Column, Table
+from unsmooth.data.tables.kept import with_kept_columns
 from unsmooth.data.tables.kinds import EXCLUDED, feature_kind, fit_encoders
 from unsmooth.data.tables.layout import Layout, arrange
 from unsmooth.data.tables.messages import count, quote, some
@@ -27,17 +28,15 @@ from unsmooth.features.structure import role_features, structural_features
 from unsmooth.tasks.levels import GRAPH, NODE
 
 
-def read(source: Any, options: DataOptions, saved: TableSchema | None = None) -> Dataset:
+def read(source: Any, options: DataOptions, saved: TableSchema | None = None, keep: Sequence[str] = ()) -> Dataset:
     """Read a file or folder, a networkx graph, a DataFrame of molecules, or (nodes, edges[, graphs]) DataFrames.
 
     `source` may be None if the options name the files. With the `saved` schema of a model, the task and the features
-    are that model's, and labels are optional.
+    are that model's, and labels are optional. The columns in `keep` come back in the listing.
     """
-    if saved is not None:
-        na = tuple(dict.fromkeys((*saved.na, *options.na)))
-        options = replace(options, na=na, bounds=options.bounds or saved.bounds)
+    options = options if saved is None else as_in_training(options, saved)
     tables = open_tables(source, options, saved)
-    layout = arrange(tables, options, saved)
+    layout = with_kept_columns(arrange(tables, options, saved), tables, options, keep)
     if saved is not None:
         data = build_dataset(tables, layout, saved, GivenSplit(), options)
         for name, labels in zip(saved.task.target.names, data.y.T, strict=True):
@@ -54,6 +53,11 @@ def read(source: Any, options: DataOptions, saved: TableSchema | None = None) ->
     node_labels = data.y if layout.graph_of is None else data.y[layout.graph_of]
     leaks.check(layout.nodes, schema.node_features, schema.task.target, node_labels)
     return data
+
+
+def as_in_training(options: DataOptions, saved: TableSchema) -> DataOptions:
+    """`--na` and `--bounds` keep their meaning for new data."""
+    return replace(options, na=tuple(dict.fromkeys((*saved.na, *options.na))), bounds=options.bounds or saved.bounds)
 
 
 def _require_named_columns(tables: Tables, options: DataOptions) -> None:

@@ -125,6 +125,8 @@ def _locate(source: Any, options: DataOptions) -> _Sources:
 
 
 def _in_memory(source: Any, options: DataOptions) -> _Sources:
+    if isinstance(source, Table):
+        return _Sources("table", single=source)
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         return _Sources("table", single=frames.from_frame(source, "the DataFrame", options))
     if hasattr(source, "number_of_edges"):
