@@ -22,6 +22,14 @@ def test_windows_1252_gets_a_warning():
         assert decode(NUMBERS.encode("cp1252"), "doses.csv") == NUMBERS
 
 
+@pytest.mark.parametrize("text", ["a,b\n±,°\n", "id,n\n1,ÄÖÜ\n2,ÉÈÀ\n", "v\n€\n£\n§\n", "É,À\nÇ,Ñ\n", "“a”,–\n…,•\n"])
+def test_a_short_file_of_symbols_or_accented_capitals(text):
+    with pytest.warns(InputWarning, match="read as cp1252"):
+        assert decode(text.encode("cp1252"), "short.csv") == text
+    for encoding in ("utf-8", "utf-16", "utf-16-le", "utf-16-be"):
+        assert decode(text.encode(encoding), "short.csv") == text
+
+
 def test_a_stated_encoding_is_used_unless_the_file_has_a_mark():
     assert (
         decode("да".encode("cp1251"), "a.csv", "cp1251") == decode("да".encode("utf-8-sig"), "a.csv", "cp1251") == "да"

@@ -19,8 +19,9 @@ def test_numbers_are_standardised_as_by_scikit_learn():
 
 def test_categories_are_one_hot_as_by_scikit_learn():
     unseen = []
-    encoder = CategoryEncoder.fit(SimpleNamespace(name="area", categories=(["e", "n"], np.array([1, 0, 1]))))
-    new = SimpleNamespace(categories=(["n", "w"], np.array([1, 0, -1])), mention=lambda rows, _: unseen.extend(rows))
+    old = SimpleNamespace(name="area", categories_with=lambda _: (["e", "n"], np.array([1, 0, 1])))
+    new = SimpleNamespace(categories_with=lambda _: (["n", "w"], np.array([1, 0, -1])))
+    encoder, new.mention = CategoryEncoder.fit(old), lambda rows, _: unseen.extend(rows)
     expected = OneHotEncoder(handle_unknown="ignore").fit([["n"], ["e"]]).transform([["w"], ["n"], [""]])
     block = encoder.encode(new)
     np.testing.assert_array_equal(block.x.toarray(), expected.toarray())

@@ -11,8 +11,12 @@ from scipy import sparse
 from unsmooth.data.edges import Edges
 from unsmooth.data.schema import ArraySchema, Encoding
 from unsmooth.features.blocks import Features, Mask, to_dense
+from unsmooth.features.chirality import chirality_features, stereoisomers
 from unsmooth.features.descriptors import atom_descriptors, molecule_descriptors
+from unsmooth.memory import check_memory
 from unsmooth.tasks.task import Task
+
+_CELLS_PER_DRAW = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +26,27 @@ class Split:
     train: np.ndarray
     val: np.ndarray
     test: np.ndarray
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Removal:
+    """What `--missing` takes away: the features of the marked `nodes`, or else each cell with the chance `share`."""
+
+    nodes: np.ndarray | None
+    share: float
+    seed: tuple[int, ...]
+
+    def mask(self, rows: int, columns: int, first_column: int = 0) -> np.ndarray:
+        """bool [rows, columns] or [rows, 1], for the features from `first_column` on."""
+        if self.nodes is not None:
+            return self.nodes[:, None]
+        check_memory(rows * columns, "Marking the cells of --missing", "Remove whole rows instead, with rows:P.")
+        rng = np.random.default_rng([*self.seed, first_column] if first_column else self.seed)
+        gone = np.empty((rows, columns), bool)
+        for start in range(0, gone.size, _CELLS_PER_DRAW):  # The random numbers are four times the size of the mask.
+            piece = gone.reshape(-1)[start : start + _CELLS_PER_DRAW]
+            np.less(rng.random(len(piece), np.float32), self.share, out=piece)
+        return gone
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -95,6 +120,7 @@ class Dataset:
         smiles: For molecules, the SMILES of each graph as it was given, whose atoms are in the order of the nodes.
         split: The `--split` option. None is the public split if there is one, else a stratified random one.
         missing: The `--missing` option.
+        removal: What that option has taken away, once it is applied. Features that are added later lose the same.
         listing: None if the input rows are simply the rows 0, 1, 2, ...
         encoding: How the features were made. A model saves it, to make the same features from new input.
         facts: What the reader found in the source, for `inspect`.
@@ -112,6 +138,7 @@ class Dataset:
     smiles: tuple[str, ...] | None = None
     split: str | None = None
     missing: str | None = None
+    removal: Removal | None = None
     listing: Listing | None = None
     encoding: Encoding = field(default_factory=ArraySchema)
     facts: SourceFacts = field(default_factory=SourceFacts)
@@ -165,8 +192,21 @@ def with_atom_descriptors(data: Dataset) -> Dataset:
     return _with_features(data, atom_descriptors(data.smiles))
 
 
+def with_chirality(data: Dataset) -> Dataset:
+    assert data.smiles is not None
+    return _with_features(data, chirality_features(data.smiles))
+
+
+def has_stereoisomers(data: Dataset) -> bool:
+    """Whether some molecules differ only in their stereocentres, which the 74 atom features leave out."""
+    return data.smiles is not None and bool(stereoisomers(data.smiles))
+
+
 def _with_features(data: Dataset, added: np.ndarray) -> Dataset:
     x, unknown = to_dense(data.x), data.unknown
-    if unknown is not None:
-        unknown = np.hstack([np.broadcast_to(to_dense(unknown), x.shape), np.zeros(added.shape, bool)])
-    return replace(data, x=np.hstack([x, added]), unknown=unknown)
+    gone = np.zeros(added.shape, bool)
+    if data.removal is not None:
+        gone |= data.removal.mask(len(added), added.shape[1], first_column=x.shape[1])
+    if unknown is not None or gone.any():
+        unknown = np.hstack([np.broadcast_to(False if unknown is None else to_dense(unknown), x.shape), gone])
+    return replace(data, x=np.hstack([x, np.where(gone, np.float32(0), added)]), unknown=unknown)

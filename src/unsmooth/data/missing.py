@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from unsmooth.data.dataset import Dataset, Features, Split
+from unsmooth.data.dataset import Dataset, Features, Removal, Split
 from unsmooth.errors import InputError, unknown
 from unsmooth.features.blocks import to_dense
+from unsmooth.memory import check_memory
 
 MODES = ("held-out", "unlabelled", "rows", "cells")
 _SPELLINGS = {"heldout": "held-out", "unlabeled": "unlabelled", "row": "rows", "cell": "cells"}
-_CELLS_PER_DRAW = 1 << 22
 _STREAM = 2  # Splits draw from streams 0 and 1 of the same seed.
 
 
@@ -31,18 +31,19 @@ def blank(data: Dataset, split: Split, seed: int) -> Dataset:
     if data.missing is None:
         return data
     mode, share = _parse(data.missing)
-    rng = np.random.default_rng([seed % 2**64, _STREAM])
-    if mode == "cells":
-        gone = _draw_cells(data.x.shape, share, rng)
-    else:
-        nodes = _candidates(data, split, mode)
-        gone = np.zeros((data.num_nodes, 1), bool)
-        gone[rng.choice(nodes, round(share * len(nodes)), replace=False)] = True
+    stream, nodes = (seed % 2**64, _STREAM), None
+    if mode != "cells":
+        candidates, nodes = _candidates(data, split, mode), np.zeros(data.num_nodes, bool)
+        nodes[np.random.default_rng(stream).choice(candidates, round(share * len(candidates)), replace=False)] = True
+    removal = Removal(nodes=nodes, share=share, seed=stream)
+    gone = removal.mask(*data.x.shape)
     if not gone.any():
         return data
-    return replace(
-        data, x=_zeroed(data.x, gone), unknown=gone if data.unknown is None else gone | to_dense(data.unknown)
-    )
+    unknown_cells = gone
+    if data.unknown is not None:
+        check_memory(2 * data.num_nodes * data.unknown.shape[1], "Marking the cells of --missing")
+        unknown_cells = gone | to_dense(data.unknown)
+    return replace(data, x=_zeroed(data.x, gone), unknown=unknown_cells, removal=removal)
 
 
 def _parse(text: str) -> tuple[str, float]:
@@ -66,14 +67,6 @@ def _candidates(data: Dataset, split: Split, mode: str) -> np.ndarray:
     eligible[split.val] = eligible[split.test] = True
     eligible[split.train] = mode == "rows"
     return data.task.level.nodes_of(data, np.flatnonzero(eligible))
-
-
-def _draw_cells(shape: tuple[int, ...], share: float, rng: np.random.Generator) -> np.ndarray:
-    gone = np.empty(shape, bool)
-    for start in range(0, gone.size, _CELLS_PER_DRAW):  # The random numbers are four times the size of the mask.
-        piece = gone.reshape(-1)[start : start + _CELLS_PER_DRAW]
-        np.less(rng.random(len(piece), np.float32), share, out=piece)
-    return gone
 
 
 def _zeroed(x: Features, gone: np.ndarray) -> Features:

@@ -9,7 +9,6 @@ from rdkit import Chem, rdBase
 from rdkit.Chem.Scaffolds import MurckoScaffold
 
 MAX_SMILES_LENGTH = 4000  # RDKit recurses along chains, and a much longer one can overflow its stack.
-REACTION = "a reaction, not a molecule"
 
 _CANONICAL_SMILES = "_canonicalSmiles"
 _SDF_FIELD = re.compile(r"^>[^<\n]*<([^>\n]+)>[^\n]*((?:\n[^\n]+)*)", re.MULTILINE)
@@ -148,6 +147,12 @@ def is_smiles(text: str) -> bool:
     return parse(text) is not None
 
 
+def is_reaction(text: str) -> bool:
+    """Whether the text has the form `reactants>agents>products`."""
+    parts = re.split("(?<!-)>", text.partition(" |")[0])
+    return len(parts) == 3 and is_smiles(parts[0]) and is_smiles(parts[2])
+
+
 def sdf_records(text: str) -> Iterator[tuple[str, dict[str, str], int]]:
     """Yield each SDF record's SMILES, its name and data fields, and its number of lines."""
     supplier = Chem.SDMolSupplier()
@@ -181,8 +186,8 @@ def scaffold(smiles: str) -> str:
 def _reason(text: str) -> str:
     if len(text) > MAX_SMILES_LENGTH:
         return f"SMILES longer than {MAX_SMILES_LENGTH:,} characters"
-    if text.count(">") - text.count("->") == 2:
-        return REACTION
+    if is_reaction(text):
+        return "a reaction, not a molecule"
     return "invalid SMILES" if text else "no structure"
 
 

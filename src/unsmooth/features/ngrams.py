@@ -1,6 +1,7 @@
 """Texts as sparse TF-IDF vectors of word and character n-grams. Saved models depend on `terms` never changing."""
 
 import re
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache, partial
@@ -10,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 MAX_TERMS = 8000
+_MOST_TEXTS = 100_000
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 IDEOGRAPHS = "\u3040-\u30ff\u4e00-\u9fff"
 _WORD = rf"[{IDEOGRAPHS}]|[^\W{IDEOGRAPHS}]+"
@@ -32,15 +34,19 @@ def count_words(text: str) -> int:
 def choose_terms(texts: Sequence[str], repeats: np.ndarray, characters: bool) -> dict[str, float]:
     """The commonest terms, sorted, each with its inverse document frequency. Text i fills `repeats[i]` rows.
 
-    A term of only one row says nothing about any other row, so it is kept only if no term repeats.
+    A term of only one row says nothing about any other row, so it is kept only if no term repeats. To bound the
+    memory, only the 100,000 commonest texts are counted. A hash breaks ties, so the order of the rows is of no account.
     """
+    counted = sorted(
+        zip(texts, repeats.tolist(), strict=True), key=lambda pair: (-pair[1], zlib.crc32(pair[0].encode()), pair[0])
+    )[:_MOST_TEXTS]
     rows: Counter[str] = Counter()
-    for text, times in zip(texts, repeats.tolist(), strict=True):
+    for text, times in counted:
         for term in set(terms(text, characters)):
             rows[term] += times
     shared = [term for term, count in rows.items() if count > 1] or list(rows)
     common = sorted(shared, key=lambda term: (-rows[term], term))[:MAX_TERMS]
-    total = repeats.sum()
+    total = sum(times for _, times in counted)
     return {term: round(float(np.log((1 + total) / (1 + rows[term]))) + 1, 4) for term in sorted(common)}
 
 

@@ -1,9 +1,8 @@
 """A table and its columns, with cells as the user wrote them. Each cell remembers its line, for messages."""
 
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,10 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from unsmooth.data.options import DataOptions
-from unsmooth.data.tables import names, numbers, strings
+from unsmooth.data.tables import dates, limits, lists, names, numbers, strings
+from unsmooth.data.tables.categories import fold
+from unsmooth.data.tables.dates import ParsedDates
+from unsmooth.data.tables.lists import Lists
 from unsmooth.data.tables.messages import count, quote, some
 from unsmooth.data.tables.numbers import MISSING, ParsedNumbers, parse
 from unsmooth.errors import InputError, unknown, warn
+from unsmooth.features.encoders import DateOrder
+
+_ELEMENT = r"(.+)\[([0-9]{1,6})\]"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,6 +34,7 @@ class Column:
         lines: Each cell's line or row in `file`, counted from 1.
         unit: What `lines` counts: line or row.
         decimal: The decimal mark that the table as a whole shows, if any.
+        whole: The column of lists that this one was cut from, if any.
     """
 
     name: str
@@ -38,6 +44,7 @@ class Column:
     unit: str
     decimal: str | None
     options: DataOptions
+    whole: "Column | None" = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -67,21 +74,86 @@ class Column:
         return self.strict_numbers("In training, --categorical or --ignore with the column's name also settles it.")
 
     @cached_property
+    def dates(self) -> ParsedDates:
+        return dates.parse(self._present)
+
+    @property
+    def date_order(self) -> DateOrder | None:
+        return self.options.date_order or self.dates.order
+
+    @cached_property
     def days(self) -> np.ndarray:
         """The days since 1970, with NaN for the missing ones."""
-        dates = pc.strptime(pc.utf8_slice_codeunits(self.text, 0, 10), "%Y-%m-%d", "s", error_is_null=True)
-        days = dates.cast("int64").cast("float64").to_numpy(zero_copy_only=False) / 86400
-        missing = strings.mask(strings.among(self.text, (*MISSING, *map(str.lower, self.options.na))))
-        self.refuse(np.isnan(days) & self.filled & ~missing, "is not a date like 2024-12-31. Correct it, or give --na.")
-        return np.where(missing, np.nan, days)
+        return self.days_in(None)
+
+    @property
+    def times(self) -> np.ndarray:
+        """`days`, with the time of day as a fraction."""
+        return self.days + dates.time_of_day(self._present)
+
+    def days_in(self, order: DateOrder | None) -> np.ndarray:
+        if (order := self.date_order or order) is None:
+            problem = "may have the day or the month first. Give --date-order dmy or --date-order mdy."
+            self.refuse(self.dates.ambiguous, problem)
+        days = self.dates.days[order or "dmy"]
+        example = {None: "2024-12-31", "dmy": "31/12/2024", "mdy": "12/31/2024"}[order]
+        problem = f"is not a date like {example}. Correct it, or declare it missing with --na."
+        self.refuse(np.isnan(days) & strings.mask(self._present.is_valid()), problem)
+        return days
 
     @cached_property
     def categories(self) -> tuple[list[str], np.ndarray]:
         """The sorted categories, in which spellings that `fold` alike are one, and each cell's category or -1."""
-        spellings, codes = self.spellings()
-        folded = [fold(spelling) for spelling in spellings]
-        position = {name: at for at, name in enumerate(sorted(set(folded), key=names.natural))}
-        return list(position), np.array([*map(position.get, folded), -1], dtype=np.int32)[codes]
+        return self.categories_with(())
+
+    def categories_with(self, verbatim: Collection[str]) -> tuple[list[str], np.ndarray]:
+        spellings, codes = self.spellings(())
+        kept = set(verbatim)
+        found = [text if text in kept else None if text.lower() in MISSING else fold(text) for text in spellings]
+        distinct = sorted({name for name in found if name is not None}, key=names.natural)
+        position: dict[str | None, int] = {name: at for at, name in enumerate(distinct)}
+        return distinct, np.array([*(position.get(name, -1) for name in found), -1], dtype=np.int32)[codes]
+
+    @cached_property
+    def currencies(self) -> tuple[list[str], np.ndarray]:
+        codes = np.full(len(self), -1)
+        signs = [sign for sign in numbers.CURRENCIES if self.has(sign).any()]
+        for position, sign in enumerate(signs):
+            codes[self.has(sign)] = position
+        return signs, codes
+
+    def has(self, sign: str) -> np.ndarray:
+        """The cells that contain `sign`."""
+        if self.values.type != strings.TEXT:
+            return np.zeros(len(self), dtype=bool)
+        return strings.mask(pc.match_substring(self.values, sign))
+
+    @cached_property
+    def holds_lists(self) -> bool:
+        return self.values.type == strings.TEXT and bool(self.numbers.other.any()) and lists.are_lists(self._present)
+
+    @cached_property
+    def lists(self) -> Lists:
+        return lists.split(self._present)
+
+    @cached_property
+    def elements(self) -> tuple["Column", ...]:
+        """If the cells are vectors, the columns `name[0]`, `name[1]`, ... Whole numbers in uneven lists are ids."""
+        if not (self.holds_lists and self.lists.are_numbers):
+            return ()
+        if self.lists.uneven.any() and not self.lists.have_fractions:
+            return ()
+        problem = f"does not have {self.lists.usual_length} numbers, as most rows do. Correct it, or give --ignore."
+        self.refuse(self.lists.uneven, problem)
+        limits.check_shape(self.file, len(self), self.lists.usual_length)
+        return tuple(self._part(f"{self.name}[{at}]", values) for at, values in enumerate(self.lists.elements()))
+
+    def member(self, item: str) -> "Column":
+        """The column `name=item`, which says whether each cell lists `item`."""
+        return self._part(f"{self.name}={item}", self.lists.contain(item))
+
+    def _part(self, name: str, values: pa.Array) -> "Column":
+        return replace(self, name=name, values=values, whole=self, options=replace(self.options, decimal="."))
 
     def texts(self, verbatim: bool) -> tuple[list[str], np.ndarray]:
         return self.spellings(() if verbatim else MISSING)
@@ -124,7 +196,16 @@ class Column:
         if len(rows := np.flatnonzero(where)):
             listed = some(f"{self.lines[row]}" + (f" ({self.cell(row)})" if self.filled[row] else "") for row in rows)
             unit = self.unit if len(rows) == 1 else f"{self.unit}s"
-            warn(f"{self.file}, column {quote(self.name)}: {count(len(rows), 'row')} {what}: {unit} {listed}.")
+            self.caution(f"{count(len(rows), 'row')} {what}: {unit} {listed}.")
+
+    def caution(self, what: str) -> None:
+        warn(f"{self.file}, column {quote(self.name)}: {what}")
+
+    @cached_property
+    def _present(self) -> pa.Array:
+        """The text without the missing cells."""
+        text = self._declared(self.text)
+        return strings.blank(text, strings.among(text, MISSING))
 
     def _declared(self, values: pa.Array | None = None) -> pa.Array:
         """The values without those that `--na` declares missing."""
@@ -132,14 +213,6 @@ class Column:
         if not self.options.na or values.type != strings.TEXT:
             return values
         return strings.blank(values, strings.among(values, (marker.strip().lower() for marker in self.options.na)))
-
-
-def fold(value: str) -> str:
-    """Reduce the spellings of one category to one: `North`, `north.` and `ＮＯＲＴＨ`, or `2` and `2.0`."""
-    folded = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
-    return (
-        "0" if re.fullmatch(r"-?0([.,]0+)?(e[+-]\d+)?", folded) else strings.whole(folded).removesuffix(".") or folded
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,17 +250,28 @@ class Table:
         return iter(self.columns)
 
     def find(self, *wanted: str | None) -> Column | None:
-        """Return the column with the first of these names, ignoring letter case, spaces and punctuation."""
+        """Return the column with the first of these names, ignoring letter case, spaces and punctuation.
+
+        `name[3]` and `name=item` are parts of a column of lists.
+        """
         for name in filter(None, wanted):
             alike = self._by_key.get(names.key(name), [])
-            exact = [column for column in alike if column.name == name]
+            exact = [column for column in alike if column.name == name] or self._parts(name)
             if len(found := exact or alike) == 1:
                 return found[0]
         return None
 
     def named(self, *wanted: str) -> set[Column]:
         """The columns that have one of these names. An option may also name columns of another table."""
-        return {column for name in wanted if (column := self.find(name)) is not None}
+        return {column for name in wanted for column in self.all_of(name)}
+
+    def all_of(self, name: str) -> list[Column]:
+        """The column of this name, or `name[0]`, `name[1]`, ... if the source had vectors as a type of their own."""
+        return [column] if (column := self.find(name)) is not None else self._vectors.get(names.key(name), [])
+
+    def elements(self, name: str) -> list[Column]:
+        """The columns `name[0]`, `name[1]`, ... of a vector, whether the source had it as text or as a type."""
+        return list(column.elements) if (column := self.find(name)) is not None else self.all_of(name)
 
     def get(self, name: str, option: str) -> Column:
         if (column := self.find(name)) is None:
@@ -201,7 +285,8 @@ class Table:
         return None if given.casefold() == "none" else self.get(given, option)
 
     def without(self, *columns: Column | None) -> Self:
-        dropped = set(columns)
+        """A part of a column of lists takes that whole column with it."""
+        dropped = {column.whole or column for column in columns if column is not None}
         return replace(self, columns=tuple(column for column in self if column not in dropped))
 
     def take(self, rows: np.ndarray) -> Self:
@@ -212,6 +297,21 @@ class Table:
 
     def listed(self) -> str:
         return some((quote(column.name) for column in self), 20)
+
+    def _parts(self, name: str) -> list[Column]:
+        if (element := re.fullmatch(_ELEMENT, name)) and (column := self.find(element[1])):
+            return list(column.elements[int(element[2]) :][:1])
+        if (member := re.fullmatch(r"(.+?)=(.+)", name)) and (column := self.find(member[1])):
+            return [column.member(member[2])]
+        return []
+
+    @cached_property
+    def _vectors(self) -> dict[str, list[Column]]:
+        vectors = defaultdict(list)
+        for column in self:
+            if element := re.fullmatch(_ELEMENT, column.name):
+                vectors[names.key(element[1])].append(column)
+        return vectors
 
     @cached_property
     def _by_key(self) -> dict[str, list[Column]]:

@@ -11,10 +11,12 @@ from unsmooth.data.tables import strings
 
 _SPREADSHEET_ERRORS = ("#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 MISSING = ("na", "n/a", "n.a.", "nan", "null", "<na>", "nat", "\\n", "?", "missing", *_SPREADSHEET_ERRORS)
+CURRENCIES = "$€£¥"
 _NO_NUMBER = (*MISSING, "none", "unknown", "-", "--", "–", "—", ".", "nd", "n.d.", "nt")
 _INFINITE = r"(?i)[+-]?(inf|infinity|∞)"
 _NO, _YES = ("false", "no", "n", "f", "falsch"), ("true", "yes", "y", "t", "wahr")
 _BOUND = r"^([<>]=?|[≤≥~]) ?"
+_SIGNS = rf"{_BOUND}|[{CURRENCIES}] ?| ?[{CURRENCIES}%]$"
 _LARGEST = 1e38
 
 
@@ -64,7 +66,7 @@ def parse(values: pa.Array, decimal: str | None, forced: bool) -> ParsedNumbers:
         return _finite(np.append(np.where(filled, yes, np.nan), np.nan)[codes], none, none, none)
 
     bounds = strings.mask(pc.match_substring_regex(distinct, _BOUND))
-    bare = pc.replace_substring_regex(pc.replace_substring(distinct, "−", "-"), rf"{_BOUND}|[$€£¥] ?| ?[$€£¥%]$", "")
+    bare = pc.replace_substring_regex(pc.replace_substring(distinct, "−", "-"), _SIGNS, "")
     bare = pc.replace_substring_regex(bare, r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2")  # Negative, in accounts.
     mark = decimal if forced else decimal_mark(bare) or decimal
     valid = strings.matches(bare, _GRAMMARS[mark or "."])

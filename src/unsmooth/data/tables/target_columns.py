@@ -7,10 +7,11 @@ import numpy as np
 
 from unsmooth.data.options import DataOptions
 from unsmooth.data.schema import TableSchema
-from unsmooth.data.tables import names, strings
-from unsmooth.data.tables.columns import Column, Table, fold
+from unsmooth.data.tables import cautions, names, strings
+from unsmooth.data.tables.categories import fold
+from unsmooth.data.tables.columns import Column, Table
 from unsmooth.data.tables.kinds import EXCLUDED, kind_of
-from unsmooth.data.tables.messages import quote, some
+from unsmooth.data.tables.messages import count, quote, some
 from unsmooth.data.tables.numbers import MISSING
 from unsmooth.errors import InputError, warn
 from unsmooth.features.encoders import is_skewed
@@ -31,18 +32,53 @@ _MEANING = {answer: float(at) for pair in _ANSWERS for at, answer in enumerate(p
 def choose_targets(table: Table, options: DataOptions, allow_flags: bool) -> list[Column]:
     """With `allow_flags`, several columns that all hold 0 and 1 are taken together, as in a table of assays."""
     if options.target:
-        return list(dict.fromkeys(table.get(name, "--target") for name in options.target))
-    chosen = _obvious_targets(table.without(*table.named(*options.use, *options.ignore, *options.text)), allow_flags)
-    warn(f"No --target was given, so the target is {some((quote(column.name) for column in chosen), 20)}.")
-    return chosen
+        chosen = [column for name in options.target for column in table.all_of(name) or [table.get(name, "--target")]]
+    else:
+        free = table.without(*table.named(*options.use, *options.ignore, *options.text))
+        chosen = _obvious_targets(free, options, allow_flags)
+        warn(f"No --target was given, so the target is {some((quote(column.name) for column in chosen), 20)}.")
+    whole = table.named(*options.categorical)
+    return [part for column in dict.fromkeys(chosen) for part in _parts(column, options, column in whole) or [column]]
 
 
-def _obvious_targets(table: Table, allow_flags: bool) -> list[Column]:
+def _parts(column: Column, options: DataOptions, categorical: bool) -> list[Column]:
+    """A vector gives a target for each position. Any other list holds labels, and gives one for each label."""
+    if categorical or _asks_for(options, "classification") or not _holds_lists(column, options):
+        return []
+    members = column.lists.members[0]
+    if column.elements and (
+        not _asks_for(options, "multilabel") or all(fold(member) in _MEANING for member in members)
+    ):
+        parts, what = list(column.elements), "one for each position in its lists"
+    elif len(members) > MAX_CLASSES:
+        raise InputError(
+            f"{column.file}, column {quote(column.name)} lists {len(members):,} different labels, and the limit is "
+            f"{MAX_CLASSES:,}. Leave out the rarest."
+        )
+    else:
+        parts, what = [column.member(item) for item in sorted(members, key=_class_order)], "one for each listed label"
+    column.caution(f"read as {count(len(parts), 'target')}, {what}. --categorical makes each cell one class.")
+    return parts
+
+
+def _holds_lists(column: Column, options: DataOptions) -> bool:
+    """Without brackets, `a|b` is a list only if the user asks for several labels."""
+    separated = _asks_for(options, "multilabel") and strings.matches(column.text, ".*[,;|].*").any()
+    return bool(separated or column.holds_lists)
+
+
+def _asks_for(options: DataOptions, kind: str) -> bool:
+    return names.key(options.task or "").endswith(kind)
+
+
+def _obvious_targets(table: Table, options: DataOptions, allow_flags: bool) -> list[Column]:
     usual = [name for name in names.TARGET if name != "y" or table.find("x") is None]  # Beside x, y is a coordinate.
     named = [column for column in table if names.key(column.name) in usual]
-    named = [column for column in named if kind_of(column) not in EXCLUDED]
+    named = [column for column in named if kind_of(column) not in EXCLUDED or _holds_lists(column, options)]
     if len(named) == 1:
         return named
+    if not named and len(vectors := [parts for name in usual if (parts := table.elements(name))]) == 1:
+        return vectors[0]
     if not table.has_header and table.columns and kind_of(table.columns[-1]) not in EXCLUDED:
         return [table.columns[-1]]
     candidates = [column for column in table if kind_of(column) not in EXCLUDED]
@@ -149,6 +185,12 @@ def _check_measurements(table: Table, columns: list[Column], log_scale: bool) ->
     for column in columns:
         values = column.strict_numbers("If the values are classes, give --task classification.")
         known = values[~np.isnan(values)]
+        _check_units(table, column)
+        if len(columns) > 1 and len(known) and _is_flag(column):
+            column.caution(
+                "holds only yes and no, but beside measurements it is fitted and scored as a number. "
+                "For a classifier, train on it without them."
+            )
         column.mention(column.filled & np.isnan(values) & ~column.numbers.bounds, "read as unlabelled")
         if log_scale:
             column.refuse(values <= 0, "has no logarithm. Drop --log-target, or declare the value missing with --na.")
@@ -160,6 +202,16 @@ def _check_measurements(table: Table, columns: list[Column], log_scale: bool) ->
     if relation := table.find("standard_relation", "relation", "qualifier"):
         bounds = strings.matches(relation.text, "'?[<>≤≥]=?'?")  # ChEMBL exports them beside the number.
         relation.mention(bounds, "marked as a bound, but fitted as a measurement")
+
+
+def _check_units(table: Table, column: Column) -> None:
+    signs, codes = column.currencies
+    if len(signs) > 1:
+        usual = np.bincount(codes[codes >= 0]).argmax()
+        problem = f"is not in {signs[usual]}, as other rows are. Convert the target to one currency."
+        column.refuse((codes >= 0) & (codes != usual), problem)
+    cautions.mixed_percentages(column)
+    cautions.mixed_units(table, column, is_target=True)
 
 
 def _labelled_spellings(column: Column, exact: bool) -> tuple[list[str], np.ndarray]:
