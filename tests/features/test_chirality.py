@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from unsmooth.features.chirality import chirality_features, stereoisomers
+from unsmooth.features.chirality import chirality_features, count_stereoisomers, isomer_groups
 
 
 @pytest.mark.parametrize(
@@ -22,6 +22,10 @@ def test_cis_and_trans_rings_differ():
     assert (cis.tolist(), trans.tolist()) == ([0, 0, 0, 2], [0, 0, 2, 0])
 
 
-def test_stereoisomers_are_found_and_copies_are_none():
-    assert stereoisomers(("N[C@@H](C)C(=O)O", "CCO", "N[C@H](C)C(=O)O")) == [[0, 2]]
-    assert stereoisomers(("N[C@@H](C)C(=O)O", "OC(=O)[C@H](C)N")) == []
+def test_stereoisomers_are_counted_and_copies_are_none():
+    assert count_stereoisomers(("N[C@@H](C)C(=O)O", "CCO", "N[C@H](C)C(=O)O")) == 2
+    assert count_stereoisomers(("N[C@@H](C)C(=O)O", "OC(=O)[C@H](C)N")) == 0
+
+
+def test_enantiomers_and_their_racemate_are_one_group():
+    assert isomer_groups(["C[C@H](N)O", "CCO", "C[C@@H](N)O", "CC(N)O", "CCO"]).tolist() == [0, 1, 0, 0, 1]

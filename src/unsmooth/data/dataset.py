@@ -11,7 +11,7 @@ from scipy import sparse
 from unsmooth.data.edges import Edges
 from unsmooth.data.schema import ArraySchema, Encoding
 from unsmooth.features.blocks import Features, Mask, to_dense
-from unsmooth.features.chirality import chirality_features, stereoisomers
+from unsmooth.features.chirality import chirality_features, count_stereoisomers
 from unsmooth.features.descriptors import atom_descriptors, molecule_descriptors
 from unsmooth.memory import check_memory
 from unsmooth.tasks.task import Task
@@ -199,7 +199,7 @@ def with_chirality(data: Dataset) -> Dataset:
 
 def has_stereoisomers(data: Dataset) -> bool:
     """Whether some molecules differ only in their stereocentres, which the 74 atom features leave out."""
-    return data.smiles is not None and bool(stereoisomers(data.smiles))
+    return data.smiles is not None and count_stereoisomers(data.smiles) > 0
 
 
 def _with_features(data: Dataset, added: np.ndarray) -> Dataset:

@@ -1,6 +1,7 @@
 """The handedness of atoms, which the 74 atom features leave out. RDKit is imported only when it is needed."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 
@@ -35,17 +36,35 @@ def _labels(smiles: str) -> list[str]:
 
 
 @lru_cache(maxsize=1)
-def stereoisomers(smiles: tuple[str, ...]) -> list[list[int]]:
-    """The groups of positions whose molecules differ in their stereocentres and in nothing else."""
+def count_stereoisomers(smiles: tuple[str, ...]) -> int:
+    """How many different molecules differ from another one in their stereocentres and in nothing else."""
+    isomers = defaultdict(set)
+    for text in smiles:
+        if "@" in text:
+            isomer, achiral = _with_and_without_centres(text)
+            isomers[achiral].add(isomer)
+    return sum(len(group) for group in isomers.values() if len(group) > 1)
+
+
+def isomer_groups(canonical: Sequence[str]) -> np.ndarray:
+    """int64 [molecules]: one number for the copies of a molecule and for its stereoisomers, given canonical SMILES.
+
+    They have the same atom features, so a split that parted them would test a model on its training inputs.
+    """
+    first: dict[str, str] = {}
+    achiral = {text: _with_and_without_centres(text)[1] if "@" in text else text for text in sorted(set(canonical))}
+    leader = {text: first.setdefault(plain, text) for text, plain in achiral.items()}
+    return np.unique(np.array([leader[text] for text in canonical], object), return_inverse=True)[1].astype(np.int64)
+
+
+def _with_and_without_centres(smiles: str) -> tuple[str, str]:
     from rdkit import Chem
 
     from unsmooth.features.molecules import canonical_molecule
 
-    isomers: dict[str, dict[int, str]] = defaultdict(dict)
-    for position, text in enumerate(smiles):
-        if "@" in text and (molecule := canonical_molecule(text)) is not None:
-            isomer = Chem.MolToSmiles(molecule)
-            for atom in molecule.GetAtoms():
-                atom.SetChiralTag(Chem.ChiralType.CHI_UNSPECIFIED)
-            isomers[Chem.MolToSmiles(molecule)][position] = isomer
-    return [list(group) for group in isomers.values() if len(set(group.values())) > 1]
+    if (molecule := canonical_molecule(smiles)) is None:  # RDKit cannot read back a few of its own SMILES.
+        return smiles, smiles
+    isomer = Chem.MolToSmiles(molecule)
+    for atom in molecule.GetAtoms():
+        atom.SetChiralTag(Chem.ChiralType.CHI_UNSPECIFIED)
+    return isomer, Chem.MolToSmiles(molecule)

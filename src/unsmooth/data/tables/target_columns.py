@@ -42,7 +42,7 @@ def choose_targets(table: Table, options: DataOptions, allow_flags: bool) -> lis
 
 
 def _parts(column: Column, options: DataOptions, categorical: bool) -> list[Column]:
-    """A vector gives a target for each position. Any other list holds labels, and gives one for each label."""
+    """A vector gives a target for each position, and any other list gives one for each label in it."""
     if categorical or _asks_for(options, "classification") or not _holds_lists(column, options):
         return []
     members = column.lists.members[0]
