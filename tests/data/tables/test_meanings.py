@@ -92,6 +92,17 @@ def test_a_damaged_vector_is_refused_with_its_line(reader):
         reader.columns(v=[*cells, "[0.5, ..., 1.5]"])
 
 
+def test_brackets_alone_make_no_list(reader):
+    data = reader.columns(key=[f"{{AB-{i}}}" for i in range(6)], label=["(a)", "(b)"] * 3, size=[1.5, 2] * 3)
+    assert (reader.roles(data)["key"], data.task.target.classes) == ("identifier", ("(a)", "(b)"))
+
+
+def test_new_rows_may_leave_a_vector_blank(reader):
+    trained = reader.columns(v=VECTORS.tolist())
+    data = reader.columns(trained, v=["", ""])
+    assert (data.x.tolist(), data.unknown.all()) == ([[0, 0, 0]] * 2, True)
+
+
 def test_pairs_of_numbers_can_still_be_ids_or_categories(reader):
     ids = ["(0, 0)", "(0, 1)", "(1, 0)"]
     table = pd.DataFrame({"id": ids, "label": list("aba"), "band": ["[0, 5]", "[5, 9]", "[0, 5]"]})
@@ -110,6 +121,8 @@ FLAGS = [[1, 0, 1], [0, 1, 0], [1, 1, 0], [0, 0, 0]]
         (list(map(str, FLAGS)), {}, ("label[0]", "label[1]", "label[2]")),
         ([[2, 10], [7], [2, 7], []], {}, ("label=2", "label=7", "label=10")),
         (["['a', 'c d']", "['b']", "['a' 'b']", "[]"], {}, ("label=a", "label=b", "label=c d")),
+        (['["a", "c, d"]', '["b\'s"]', "['a', \"b's\"]", "[]"], {}, ("label=a", "label=b's", "label=c, d")),
+        (["a|c (d)", "b", "a|b", "[]"], {"task": "multilabel"}, ("label=a", "label=b", "label=c (d)")),
         (["a|c", "b", "a; b", "[]"], {"task": "multilabel"}, ("label=a", "label=b", "label=c")),
     ],
 )

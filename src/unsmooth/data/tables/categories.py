@@ -39,5 +39,5 @@ def special_words(spellings: list[str]) -> list[str]:
     return [
         word
         for word, pattern in peers.items()
-        if word in spellings and 2 * sum(bool(re.fullmatch(pattern, other)) for other in others) > len(others)
+        if word in spellings and 2 * sum(bool(re.fullmatch(pattern, other)) for other in others) >= len(others) > 0
     ]

@@ -130,7 +130,10 @@ class Column:
 
     @cached_property
     def holds_lists(self) -> bool:
-        return self.values.type == strings.TEXT and bool(self.numbers.other.any()) and lists.are_lists(self._present)
+        """One word in brackets, as in `(none)`, is no list."""
+        if 2 * self.numbers.other.sum() <= np.count_nonzero(~np.isnan(self.numbers.values)):
+            return False
+        return lists.are_lists(self._present) and (self.lists.are_numbers or bool(self.lists.lengths.max() > 1))
 
     @cached_property
     def lists(self) -> Lists:
@@ -138,10 +141,8 @@ class Column:
 
     @cached_property
     def elements(self) -> tuple["Column", ...]:
-        """If the cells are vectors, the columns `name[0]`, `name[1]`, ... Whole numbers in uneven lists are ids."""
-        if not (self.holds_lists and self.lists.are_numbers):
-            return ()
-        if self.lists.uneven.any() and not self.lists.have_fractions:
+        """If the cells are vectors, the columns `name[0]`, `name[1]`, ..."""
+        if not (self.holds_lists and self.lists.are_vectors):
             return ()
         problem = f"does not have {self.lists.usual_length} numbers, as most rows do. Correct it, or give --ignore."
         self.refuse(self.lists.uneven, problem)
@@ -300,6 +301,8 @@ class Table:
 
     def _parts(self, name: str) -> list[Column]:
         if (element := re.fullmatch(_ELEMENT, name)) and (column := self.find(element[1])):
+            if not column.filled.any():
+                return [replace(column, name=name, whole=column)]
             return list(column.elements[int(element[2]) :][:1])
         if (member := re.fullmatch(r"(.+?)=(.+)", name)) and (column := self.find(member[1])):
             return [column.member(member[2])]

@@ -15,6 +15,8 @@ _BRACKETED = r"(?s)\[.*\]|\(.*\)|\{.*\}"
 # Without brackets it takes fractions to tell a list from a telephone number.
 _BARE_NUMBERS = rf"({_NUMBER}[,;| ] ?)*{_FRACTION}([,;| ] ?{_NUMBER})+"
 _PYTHON_TYPES = r"(array|tensor|np\.\w+)\(|, ?dtype=[\w.]+"
+_QUOTED = r'"((\\.|[^"\\])*)"' + r"|'((\\.|[^'\\])*)'"
+_GAP, _BREAK = r"[\s,;|()\[\]]", "\x1f"
 _SAMPLE = 100
 
 
@@ -35,8 +37,11 @@ class Lists:
         return bool(len(self.items) and strings.matches(self.items[:10_000], _NUMBER).mean() > 0.8)
 
     @property
-    def have_fractions(self) -> bool:
-        return bool(strings.matches(strings.without_point(self.items[:10_000]), _FRACTION).any())
+    def are_vectors(self) -> bool:
+        """Whole numbers in lists of several lengths are ids, unless so few differ that they look damaged."""
+        fractions = strings.matches(strings.without_point(self.items[:10_000]), _FRACTION).any()
+        damaged = self.usual_length > 2 and self.uneven.mean() < 0.05
+        return self.are_numbers and bool(fractions or damaged or not self.uneven.any())
 
     @property
     def uneven(self) -> np.ndarray:
@@ -72,12 +77,16 @@ def are_lists(cells: pa.Array) -> bool:
 
 def split(cells: pa.Array) -> Lists:
     """Items are separated by commas, semicolons or bars. Numbers, and items in quotation marks, also by spaces."""
-    bare = pc.replace_substring_regex(_without_types(cells), r"^[\[({\s]+|[\])}\s]+$", "")
-    only_numbers = pc.match_substring_regex(bare, rf"^{_NUMBER}([\s,;|()\[\]]+{_NUMBER})*,?$")
-    spaced = pc.replace_substring_regex(bare, r"[\s()\[\]]+", ",")
-    separated = pc.if_else(only_numbers, spaced, pc.replace_substring_regex(bare, r"['\"]\s+['\"]", ","))
-    parts = pc.split_pattern_regex(separated, "[,;|]+")
-    items = pc.utf8_trim(parts.flatten(), " \n'\"")
+    cells = _without_types(cells)
+    bracketed = strings.matches(cells, _BRACKETED)
+    bare = pc.if_else(bracketed, pc.replace_substring_regex(cells, r"^[\[({\s]+|[\])},\s]+$", ""), cells)
+    separated = pc.replace_substring_regex(bare, "[,;|]", _BREAK)
+    for item, kept_part in ((f"({_NUMBER})", r"\1"), (_QUOTED, r"\1\3")):
+        if (chosen := strings.matches(bare, f"(?:(?:{item})(?:{_GAP}+|$))+")).any():
+            marked = pc.replace_substring_regex(bare, f"(?:{item}){_GAP}*", kept_part + _BREAK)
+            separated = pc.if_else(chosen, marked, separated)
+    parts = pc.split_pattern(separated, _BREAK)
+    items = pc.utf8_trim_whitespace(parts.flatten())
     kept = strings.mask(pc.not_equal(items, ""))
     lengths = np.bincount(pc.list_parent_indices(parts).to_numpy()[kept], minlength=len(cells))
     return Lists(items.filter(kept), lengths, strings.mask(cells.is_valid()))

@@ -46,9 +46,8 @@ def _parts(column: Column, options: DataOptions, categorical: bool) -> list[Colu
     if categorical or _asks_for(options, "classification") or not _holds_lists(column, options):
         return []
     members = column.lists.members[0]
-    if column.elements and (
-        not _asks_for(options, "multilabel") or all(fold(member) in _MEANING for member in members)
-    ):
+    are_ids = _asks_for(options, "multilabel") and not all(fold(member) in _MEANING for member in members)
+    if not are_ids and column.elements:
         parts, what = list(column.elements), "one for each position in its lists"
     elif len(members) > MAX_CLASSES:
         raise InputError(
