@@ -96,7 +96,7 @@ def test_masks_with_several_splits():
 
 
 def test_a_lacking_validation_mask_never_takes_from_the_test():
-    with pytest.warns(InputWarning, match="no val part"):
+    with pytest.warns(InputWarning, match="no labelled validation rows"):
         (split,) = from_pyg(graph(train_mask=mask(0, 1, 2, 3), test_mask=mask(4, 5))).public_splits
     assert (len(split.train), len(split.val), split.test.tolist()) == (3, 1, [4, 5])
 

@@ -1,6 +1,6 @@
 """Check the arrays that a file or a PyG object holds, and make a `Dataset` of them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from unsmooth.data import labels
-from unsmooth.data.dataset import Dataset, SourceFacts, Split
+from unsmooth.data.dataset import Dataset, SourceFacts
 from unsmooth.data.edges import Edges
+from unsmooth.data.given_splits import from_masks
 from unsmooth.data.schema import ArraySchema, Vocabulary
 from unsmooth.errors import InputError, warn
 from unsmooth.features.blocks import Features
@@ -19,7 +20,6 @@ from unsmooth.tasks.inference import parse_kind
 from unsmooth.tasks.levels import GRAPH, NODE, Level
 from unsmooth.tasks.task import Task
 
-PARTS = ("train", "val", "test")
 _SPARSE_SHARE = 0.15
 _SPARSE_WIDTH = 128
 _MOST_FEATURES = 10**7
@@ -35,7 +35,8 @@ class Arrays:
         unknown: As in `Dataset`.
         undirected: Whether each listed edge stands for both directions.
         expect_undirected: Warn if an edge is listed in one direction only. In most files that is the custom.
-        masks: For any of `PARTS`: bool [rows] or [rows, splits], or the indices of the rows.
+        masks: For any of train, val and test: bool [rows] or [rows, splits], or the indices of the rows.
+        other: Returns another array of the source by its name, or None. A split by time or group reads one.
         kind: The kind of task, where the format says it.
         classes: The names of the labels 0, 1, 2, ...
         vocabulary: The values behind one-hot columns, which new input must share.
@@ -53,6 +54,7 @@ class Arrays:
     undirected: bool = False
     expect_undirected: bool = False
     masks: dict[str, np.ndarray] = field(default_factory=dict)
+    other: Callable[[str], np.ndarray | None] = lambda name: None
     kind: str | None = None
     classes: tuple[str, ...] = ()
     vocabulary: Vocabulary = field(default_factory=dict)
@@ -72,7 +74,7 @@ def assemble(name: str, arrays: Arrays, kind: str | None = None) -> Dataset:
         task, y = labels.encode(
             _matrix("y", arrays.y, rows, f"{arrays.level.name}s"), arrays.level, kind, arrays.classes
         )
-        splits = _public_splits(arrays.masks, ~np.isnan(y).all(axis=1))
+        splits = from_masks(arrays.masks, y)
         return replace(_graph(name, arrays, task), y=y, public_splits=splits)
 
 
@@ -240,44 +242,3 @@ def _report_changes(name: str, given: np.ndarray, nodes: int, edges: Edges) -> N
     }
     if changes := [f"{count:,} {change}" for change, count in counts.items() if count]:
         warn(f"The edges of {name} must be undirected and unique: {', '.join(changes)}.")
-
-
-def _public_splits(given: dict[str, np.ndarray], labelled: np.ndarray) -> tuple[Split, ...]:
-    if not given:
-        return ()
-    masks = {part: _mask(f"{part}_mask", mask, len(labelled)) & labelled[:, None] for part, mask in given.items()}
-    count = max(mask.shape[1] for mask in masks.values())
-    if any(mask.shape[1] not in (1, count) for mask in masks.values()):
-        raise InputError("its masks do not hold the same number of splits.")
-    columns = [{part: mask[:, index % mask.shape[1]] for part, mask in masks.items()} for index in range(count)]
-    splits = tuple(_split(column, labelled) for column in columns)
-    if lacking := [part for part in PARTS if not (part in masks and masks[part].any(axis=0).all())]:
-        warn(f"The data's own split has no {' or '.join(lacking)} part, so one is drawn from the other labelled rows.")
-    return splits
-
-
-def _mask(what: str, mask: np.ndarray, rows: int) -> np.ndarray:
-    """bool [rows, splits]"""
-    if mask.dtype.kind in "biuf" and mask.shape[:1] == (rows,) and np.isin(mask, (0, 1)).all():
-        return _matrix(what, mask, rows, "rows").astype(bool)
-    if mask.dtype.kind in "iu" and mask.ndim == 1 and ((mask >= 0) & (mask < rows)).all():
-        return np.isin(np.arange(rows), mask)[:, None]
-    raise InputError(f"{what} is {mask.dtype} {list(mask.shape)}, and must be true or false for each of {rows:,} rows.")
-
-
-def _split(masks: dict[str, np.ndarray], labelled: np.ndarray) -> Split:
-    """A part that is lacking gets its share of the rows in no part, or else a fifth of the training rows."""
-    uses = np.sum(list(masks.values()), axis=0)
-    if uses.max() > 1:
-        raise InputError(f"row {uses.argmax()} is in more than one of the training, validation and test masks.")
-    parts = {part: np.flatnonzero(mask) for part, mask in masks.items() if mask.any()}
-    if lacking := [part for part in PARTS if part not in parts]:
-        rng = np.random.default_rng(0)
-        spare = rng.permutation(np.flatnonzero(labelled & (uses == 0)))
-        if len(spare) < len(lacking) and "train" in parts:
-            fifth = max(len(parts["train"]) // 5, 1)
-            spare, parts["train"] = np.split(rng.permutation(parts["train"]), [fifth * len(lacking)])
-        parts |= zip(lacking, np.array_split(spare, len(lacking)), strict=True)
-    if empty := [part for part in PARTS if not len(parts[part])]:
-        raise InputError(f"its masks leave no labelled row for the {empty[0]} part. Correct or remove them.")
-    return Split(*(np.sort(parts[part]) for part in PARTS))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from unsmooth.data import pyg_objects
+from unsmooth.data import column_splits, given_splits, pyg_objects
 from unsmooth.data.arrays import Arrays, Vocabulary, assemble, assemble_like
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.download import locate
@@ -17,9 +17,9 @@ from unsmooth.data.formats import detect
 from unsmooth.data.missing import parse_missing
 from unsmooth.data.named import NAMED, NamedMolecules
 from unsmooth.data.new_labels import labels_like, labels_of_arrays
-from unsmooth.data.options import DataOptions
+from unsmooth.data.options import DataOptions, InMemory
 from unsmooth.data.schema import ArraySchema, Encoding, TableSchema, same_features
-from unsmooth.data.splits import parse_split, split_name
+from unsmooth.data.splits import mention_rare_classes, parse_split, split_column, split_name
 from unsmooth.errors import InputError, unknown, warn
 from unsmooth.tasks.inference import parse_kind
 from unsmooth.tasks.task import Task
@@ -36,12 +36,19 @@ def load(source: Any, options: DataOptions = _DEFAULTS) -> Dataset:
     """
     if source is None and not (options.nodes or options.edges or options.graphs):
         raise InputError("Say which data to read: a name such as digits or cora, a folder or a file.")
-    split = None if options.split is None else parse_split(options.split)
+    dictionary = options.split.value if isinstance(options.split, InMemory) else None
+    split = "public" if dictionary is not None else None if options.split is None else parse_split(options.split)
+    if (options.val or options.test) and (dictionary is not None or split not in (None, "public")):
+        raise InputError("--val and --test give the split, so leave out --split.")
     missing = None if options.missing is None else parse_missing(options.missing)
     data = _read(source, replace(options, split=split, missing=missing))
+    if dictionary is not None:
+        data = given_splits.with_dictionary(data, dictionary, source)
     if (split or data.split, missing or data.missing) != (data.split, data.missing):
         data = replace(data, split=split or data.split, missing=missing or data.missing)
     split_name(data)
+    if data is not source:
+        mention_rare_classes(data)
     return data
 
 
@@ -57,7 +64,7 @@ def load_like(
 
     It has no labels unless `labelled` is asked for. The columns of a table that `keep` names come back in its listing.
     """
-    _refuse(options, ("target", *_FOR_ANY_SOURCE), "in prediction, the model settles that")
+    _refuse(options, ("target", "val", "test", *_FOR_ANY_SOURCE), "in prediction, the model settles that")
     if not encoding.edge_types and (options.type_column or "none").casefold() != "none":
         _refuse(options, ["type_column"], "the model was trained without types of edges")
     if isinstance(source, Dataset):
@@ -101,11 +108,16 @@ def _read(source: Any, options: DataOptions) -> Dataset:
         _allow_only(options, _FOR_ANY_SOURCE, "this data is already loaded")
         if options.task is not None and parse_kind(options.task, source.task.level) != source.task.target.kind:
             raise InputError(f"{source.name} is loaded as {source.task}. Give --task when it is first read.")
-        data = source
+        if split_column(options.split) and options.split != source.split:
+            raise InputError(f"{source.name} is already loaded. Give --split {options.split} when it is first read.")
+        was_timed = (source.split or "").startswith("time:")
+        data = replace(source, public_splits=()) if was_timed and options.split not in (None, source.split) else source
     elif found := _arrays(source, options, _FOR_ANY_SOURCE, None):
         name, arrays = found
         implied = "regression" if options.log_target and not (arrays.kind or arrays.classes) else None
         data = assemble(name, arrays, options.task or implied)
+        if by_column := split_column(options.split):
+            data = column_splits.by_array(data, *by_column, arrays.other(by_column[1]))
     else:
         data = _tables(source, options, None)
     if (known := _name(source)) and (metric := NAMED[known].metric) and not (options.task or options.target):
@@ -129,13 +141,24 @@ def _arrays(
         return name, entry.read(vocabulary)
     found = None
     if pyg_objects.is_pyg(source):
-        found = pyg_objects.read(source)
+        found = pyg_objects.read(source, _held_out_graphs(options))
+        allowed = (*allowed, "val", "test")
     elif isinstance(source, str | os.PathLike):
         path = _existing(source)
         found = None if options.nodes or options.edges else detect.read(path, vocabulary)
     if found:
         _allow_only(options, allowed, f"{found[0]} is not read from tables")
     return found
+
+
+def _held_out_graphs(options: DataOptions) -> dict[str, Any]:
+    held_out = {}
+    for part, given in (("val", options.val), ("test", options.test)):
+        if isinstance(given, InMemory) and pyg_objects.is_pyg(given.value):
+            held_out[part] = given.value
+        elif given is not None:
+            raise InputError(f"With PyG data, {part}= takes further graphs. Give the numbers of rows in split={{...}}.")
+    return held_out
 
 
 def _existing(source: str | os.PathLike[str]) -> Path:
@@ -152,7 +175,7 @@ def _tables(source: Any, options: DataOptions, encoding: TableSchema | None, kee
     from unsmooth.data.tables.reader import read  # It imports pyarrow, which the other sources do not need.
 
     if (name := _name(source)) and isinstance(entry := NAMED[name], NamedMolecules):
-        _allow_only(options, ("target", "use", *_FOR_ANY_SOURCE), f"the layout of {name} is known")
+        _allow_only(options, ("target", "use", "features", *_FOR_ANY_SOURCE), f"the layout of {name} is known")
         options = replace(options, target=options.target or entry.targets) if encoding is None else options
         return replace(read(locate(entry.folder), options, encoding, keep), name=name)
     return read(source, options, encoding, keep)

@@ -1,7 +1,7 @@
 """How to read the data. The command line makes a flag of each field, so this module imports nothing heavy."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
 
@@ -15,6 +15,18 @@ _CHOICES = {
 }
 
 
+class InMemory(str):
+    """A Python object in the place of an option's text, such as a DataFrame for `test`. It shows as the keyword."""
+
+    value: Any
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+
 @dataclass(frozen=True, kw_only=True)
 class DataOptions:
     """What to predict, how to split, and the answers to anything that the files leave open.
@@ -23,20 +35,26 @@ class DataOptions:
         target: The column to predict. Repeat the option to predict several columns.
         task: The kind of task: classification, regression or multilabel. By default, it is inferred from the target.
         log_target: Fit the logarithm of a skewed regression target. Predictions and scores stay in the target's units.
-        split: How to split the labelled rows: public, stratified, scaffold, 10-fold, or the training, validation and
-            test shares, such as 0.6/0.2/0.2. By default, the data's own split, or else a stratified one.
+        split: How to split the labelled rows: public, stratified, scaffold, 10-fold, time:COLUMN (the oldest rows
+            train), group:COLUMN (the rows of a group stay together), or the training, validation and test shares, such
+            as 0.6/0.2/0.2. By default, the data's own split, or else a stratified one.
+        val: A file of the validation rows: further molecules or nodes, or the ids of nodes or graphs.
+        test: A file of the test rows, in the same form. The rows that neither file lists train.
         missing: Remove a share P of the features, to test a model without them: held-out:P (of validation and test
             nodes), unlabelled:P (of nodes outside training), rows:P (of all nodes) or cells:P (single values).
         nodes: The file with one row for each node, if it is not found by its name.
         edges: The file with one row for each edge, if it is not found by its name. Repeat the option for several
             files, each of which is one type of edge.
         features: A file of sparse node features: JSON that maps ids to features, or rows of id, feature and value.
+            For molecules, a table of further features, with their SMILES or their ids.
         graphs: For a set of graphs, the file with one row for each graph.
         id_column: The column of the node table that holds the ids which the edges use.
         edge_from: The column of the edge table that holds each edge's source node. Give it with --edge-to.
         edge_to: The column of the edge table that holds each edge's target node. Give it with --edge-from.
         weight_column: The column of the edge table that holds the weights. Give none to use no weights.
         type_column: The column of the edge table that holds each edge's type. Give none to use no types.
+        bipartite: A column of edge ends whose ids are another kind of node than those of the node table, such as items
+            beside users. Give none to read both ends as one kind. By default, the names of the columns decide.
         smiles_column: The column that holds the molecules as SMILES.
         split_column: The column that says train, valid or test for each row. Give none to use no such column.
         graph_column: The column that says which graph each node is in. Give none to read the tables as one graph.
@@ -59,6 +77,8 @@ class DataOptions:
     task: str | None = None
     log_target: bool = False
     split: str | None = None
+    val: str | None = None
+    test: str | None = None
     missing: str | None = None
     nodes: str | None = None
     edges: tuple[str, ...] = ()
@@ -69,6 +89,7 @@ class DataOptions:
     edge_to: str | None = None
     weight_column: str | None = None
     type_column: str | None = None
+    bipartite: tuple[str, ...] = ()
     smiles_column: str | None = None
     split_column: str | None = None
     graph_column: str | None = None
@@ -101,6 +122,11 @@ class DataOptions:
 
 
 def _coerce(name: str, value: Any, default: Any) -> Any:
+    is_rows = name in ("val", "test") and not isinstance(value, str | os.PathLike)
+    if is_rows or (name == "split" and isinstance(value, Mapping)):
+        given = InMemory(name)
+        given.value = value
+        return given
     several = isinstance(value, Iterable) and not isinstance(value, str)
     if isinstance(default, tuple):
         return tuple(map(str, value)) if several else (str(value),)

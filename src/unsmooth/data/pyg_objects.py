@@ -2,23 +2,26 @@
 
 import sys
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from unsmooth.data.arrays import PARTS, Arrays, about, assemble, edge_ends
+from unsmooth.data.arrays import Arrays, about, assemble, edge_ends
 from unsmooth.data.dataset import Dataset
+from unsmooth.data.given_splits import PART_OF_KEY, PARTS, as_mask, named_masks, part_named
 from unsmooth.data.missing import blank
 from unsmooth.data.splits import make_split
-from unsmooth.errors import InputError
+from unsmooth.errors import InputError, warn
 
 
 def is_pyg(source: object) -> bool:
-    """Whether this is a PyG graph, data set, or list of graphs."""
+    """Whether this is a PyG graph, data set, list of graphs, or PyTorch `Subset` of one."""
     if (pyg := sys.modules.get("torch_geometric.data")) is None:
         return False
+    source = _whole(source)[0]
     first = source[0] if isinstance(source, list | tuple) and source else source
     return isinstance(first, pyg.Data | pyg.HeteroData | pyg.Dataset)
 
@@ -55,16 +58,70 @@ def to_pyg(data: Dataset, seed: int = 0) -> Any:
     return Data(**{key: torch.tensor(array) for key, array in (arrays | masks).items() if array is not None})
 
 
-def read(source: Any) -> tuple[str, Arrays]:
-    """The name and the unchecked content of anything that `is_pyg`."""
+def read(source: Any, held_out: Mapping[str, Any] | None = None) -> tuple[str, Arrays]:
+    """The name and the unchecked content of anything that `is_pyg`.
+
+    `held_out` may have further graphs under val and test, and the graphs of `source` then train.
+    """
     from torch_geometric.data import Dataset as GraphSet
 
-    several = isinstance(source, list | tuple | GraphSet)
-    name = str(getattr(source, "name", type(source).__name__)) if isinstance(source, GraphSet) else "PyG data"
-    graphs = [_arrays(graph) for graph in (source if several else [source])]
-    if not graphs:
-        raise InputError(f"Cannot use {name}: it holds no graphs.")
-    return name, replace(graphs[0] if len(graphs) == 1 else _side_by_side(graphs), expect_undirected=True)
+    whole, chosen = _whole(source)
+    name = str(getattr(whole, "name", type(whole).__name__)) if isinstance(whole, GraphSet) else "PyG data"
+    parts = {part: _graphs(given) for part, given in {"train": source, **(held_out or {})}.items()}
+    if empty := [part for part, graphs in parts.items() if not graphs]:
+        raise InputError(f"Cannot use {name if empty[0] == 'train' else f'{empty[0]}='}: it holds no graphs.")
+    if held_out:
+        if any(graph.ptr is not None for graphs in parts.values() for graph in graphs):
+            raise InputError("With val= or test=, give lists or data sets of graphs. Batch.to_data_list makes one.")
+        parts = {part: [replace(graph, masks={}) for graph in graphs] for part, graphs in parts.items()}
+    graphs = [graph for part in parts.values() for graph in part]
+    arrays = graphs[0] if len(graphs) == 1 else _side_by_side(graphs)
+    if held_out:
+        rows = 1 if arrays.ptr is not None else [graph.num_nodes or 0 for graph in graphs]
+        part_of_row = np.repeat([part for part, members in parts.items() for _ in members], rows)
+        arrays = replace(arrays, masks={part: part_of_row == part for part in parts})
+    elif hasattr(whole, "get_idx_split"):
+        arrays = replace(arrays, masks=_index_split(name, whole, chosen))
+    return name, replace(arrays, expect_undirected=True)
+
+
+def _whole(source: Any) -> tuple[Any, np.ndarray | None]:
+    """The data set behind a PyTorch `Subset` and the positions that it chose, or else `source` itself and None."""
+    from torch.utils.data import Subset
+
+    if not isinstance(source, Subset):
+        return source, None
+    whole, chosen = _whole(source.dataset)
+    own = _numpy(source.indices).astype(np.int64)
+    return whole, own if chosen is None else chosen[own]
+
+
+def _graphs(source: Any) -> list[Arrays]:
+    from torch_geometric.data import Batch, Data, HeteroData
+
+    whole, chosen = _whole(source)
+    if chosen is not None:
+        return [_arrays(whole[position]) for position in chosen.tolist()]
+    is_one = isinstance(source, Data | HeteroData | Batch)
+    return [_arrays(graph) for graph in ([source] if is_one else source)]
+
+
+def _index_split(name: str, dataset: Any, chosen: np.ndarray | None) -> dict[str, np.ndarray]:
+    """OGB's `get_idx_split` numbers the graphs as they were before any slicing or shuffling."""
+    masks = {}
+    for key, members in dataset.get_idx_split().items():
+        if part := part_named(key):
+            masks[part] = _numpy(members)
+        else:
+            warn(f"The split of {name} has a part {key!r}, which will not be used.")
+    if dataset.len() == 1:  # The indices are those of nodes.
+        return masks
+    positions = np.array(dataset.indices())[slice(None) if chosen is None else chosen]
+    masks = {part: np.isin(positions, members) for part, members in masks.items()}
+    if "train" in masks and not masks["train"].any():
+        warn(f"These graphs of {name} are all outside its training part, so its split cannot be used.")
+        return {}
+    return masks
 
 
 def _numpy(value: Any) -> Any:
@@ -87,16 +144,7 @@ def _arrays(graph: Any) -> Arrays:
 
     if not isinstance(graph, Data):
         raise InputError(f"Cannot use a {type(graph).__name__}: give a PyG Data, as HeteroData.to_homogeneous makes.")
-    keys = (
-        "x",
-        "y",
-        "edge_index",
-        "edge_weight",
-        "edge_attr",
-        "edge_type",
-        "batch",
-        *(f"{part}_mask" for part in PARTS),
-    )
+    keys = ("x", "y", "edge_index", "edge_weight", "edge_attr", "edge_type", "batch", *PART_OF_KEY)
     held = {key: _numpy(graph[key]) for key in keys if key in graph}
     held |= {key: array.toarray() for key, array in held.items() if key != "x" and sparse.issparse(array)}
     if "edge_index" not in held and ("adj_t" in graph or "adj" in graph):
@@ -120,7 +168,8 @@ def _arrays(graph: Any) -> Arrays:
         edge_attr=held.get("edge_attr"),
         edge_type=held.get("edge_type"),
         ptr=ptr,
-        masks={part: held[f"{part}_mask"] for part in PARTS if f"{part}_mask" in held},
+        masks=named_masks(held),
+        other=lambda name: np.atleast_1d(_numpy(graph[name])) if name in graph else None,
     )
 
 
@@ -142,7 +191,11 @@ def _side_by_side(graphs: list[Arrays]) -> Arrays:
     label_rows = sizes if of_nodes else [1] * len(graphs)
     if not of_nodes and (width := next((y.size for y in labels if y is not None), 0)):
         labels = [np.full((1, width), np.nan) if y is None else y.reshape(1, -1) for y in labels]
-    masks = {part: _stack(f"{part}_mask", [graph.masks.get(part) for graph in graphs], label_rows) for part in PARTS}
+    masks = {}
+    for part in PARTS:
+        given = zip((graph.masks.get(part) for graph in graphs), label_rows, strict=True)
+        own = [None if mask is None else as_mask(f"{part}_mask", np.atleast_1d(mask), rows) for mask, rows in given]
+        masks[part] = _stack(f"{part}_mask", own, label_rows)
     return Arrays(
         x=_stack("x", [graph.x for graph in graphs], sizes),
         y=_stack("y", labels, label_rows),
@@ -153,6 +206,7 @@ def _side_by_side(graphs: list[Arrays]) -> Arrays:
         edge_type=_stack("edge_type", [graph.edge_type for graph in graphs], counts),
         ptr=None if of_nodes else ptr,
         masks={part: mask for part, mask in masks.items() if mask is not None},
+        other=lambda name: _stack(name, [graph.other(name) for graph in graphs], label_rows),
     )
 
 

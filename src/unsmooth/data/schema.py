@@ -37,6 +37,7 @@ class TableSchema(msgspec.Struct, frozen=True, kw_only=True, tag_field="reader",
         listing: The encoder of the sparse features, if there are any.
         structural: Whether the nodes have no features but those made from the structure of the graph.
         edge_types: The names of the types of edges, in the order of their numbers.
+        other_kinds: The columns of edge ends that hold another kind of node, such as items beside users.
     """
 
     version: Literal[1] = 1
@@ -52,6 +53,7 @@ class TableSchema(msgspec.Struct, frozen=True, kw_only=True, tag_field="reader",
     listing: SparseEncoder | None = None
     structural: bool = False
     edge_types: tuple[str, ...] = ()
+    other_kinds: tuple[str, ...] = ()
 
 
 class ArraySchema(msgspec.Struct, frozen=True, kw_only=True, tag_field="reader", tag="arrays"):

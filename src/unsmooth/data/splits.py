@@ -12,10 +12,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from unsmooth.data.dataset import Dataset, Split
-from unsmooth.errors import InputError, unknown
+from unsmooth.errors import InputError, unknown, warn
 
 TRAIN, VAL, TEST = range(3)
 _NAMED = ("public", "stratified", "scaffold")
+_BY_COLUMN = ("time", "group")
 _SCAFFOLD_SHARES = (0.8, 0.1, 0.1)
 _INNER_FOLDS = 10
 
@@ -27,13 +28,23 @@ def parse_split(text: str) -> str:
     spec = text.strip().casefold()
     if spec in _NAMED:
         return spec
+    if by_column := split_column(text):
+        return ":".join(by_column)
+    if spec.rstrip(": ") in _BY_COLUMN:
+        raise InputError(f"--split {text} needs a column, as in time:date or group:patient.")
     if folds := re.fullmatch(r"(\d{1,9})[-_ ]*folds?", spec):
         if int(folds[1]) < 2:
             raise InputError(f"--split {text}: cross-validation needs 2 folds or more, as in 10-fold.")
         return f"{int(folds[1])}-fold"
     if re.match(r"[-(\[.,\d]", spec):
         return "/".join(f"{share:.6g}" for share in _parse_shares(text))
-    raise unknown("split", text, (*_NAMED, "0.6/0.2/0.2", "10-fold"))
+    raise unknown("split", text, (*_NAMED, "0.6/0.2/0.2", "10-fold", "time:COLUMN", "group:COLUMN"))
+
+
+def split_column(spec: str | None) -> tuple[str, str] | None:
+    """The two halves of `time:COLUMN` or `group:COLUMN`, and None for any other split."""
+    kind, _, column = (part.strip() for part in (spec or "").partition(":"))
+    return (kind.casefold(), column) if kind.casefold() in _BY_COLUMN and column else None
 
 
 def split_name(data: Dataset) -> str:
@@ -51,7 +62,7 @@ def split_name(data: Dataset) -> str:
 def make_split(data: Dataset, seed: int) -> Split:
     """The split that `data.split` names. No part is empty, and the same seed gives the same split."""
     spec = split_name(data)
-    if spec == "public":
+    if spec == "public" or spec.startswith("time:"):  # The reader has made these.
         return data.public_splits[seed % len(data.public_splits)]
     rows = data.labelled
     units = _units(data, rows, by_scaffold=spec == "scaffold")
@@ -60,11 +71,14 @@ def make_split(data: Dataset, seed: int) -> Split:
     if spec == "stratified":
         parts = _stratified(sizes, _classes(data, rows, units), data.task.level.split_shares, rng)
     elif spec == "scaffold":
-        parts = _cut(sizes, _large_first(sizes, rng), _SCAFFOLD_SHARES)
+        parts = cut(sizes, _large_first(sizes, _SCAFFOLD_SHARES[TEST] / 2, rng), _SCAFFOLD_SHARES)
+    elif spec.startswith("group:"):
+        shares = data.task.level.split_shares
+        parts = cut(sizes, _large_first(sizes, 2 * shares[TEST], rng), shares)
     elif spec.endswith("-fold"):
         parts = _fold(_classes(data, rows, units), int(spec.removesuffix("-fold")), seed)
     else:
-        parts = _cut(sizes, rng.permutation(len(sizes)), _parse_shares(spec))
+        parts = cut(sizes, rng.permutation(len(sizes)), _parse_shares(spec))
     train, val, test = (rows[parts[units] == part] for part in (TRAIN, VAL, TEST))
     if not (len(val) and len(test)):
         raise InputError(
@@ -72,6 +86,33 @@ def make_split(data: Dataset, seed: int) -> Split:
             "If the target is a measurement, give --task regression."
         )
     return Split(train, val, test)
+
+
+def mention_rare_classes(data: Dataset) -> None:
+    """Warn of a class that has one member, and of one that a split leaves out of training."""
+    if data.task.target.kind != "classification":
+        return
+    names, labels = np.array(data.task.target.classes, dtype=object), data.y[:, 0]
+
+    def members(rows: np.ndarray) -> np.ndarray:
+        return np.bincount(labels[rows].astype(np.int64), minlength=len(names))
+
+    def listed(which: np.ndarray) -> str:
+        return ", ".join(map(repr, names[which][:10])) + (", ..." if which.sum() > 10 else "")
+
+    row = data.task.level.name
+    if (single := members(data.labelled) == 1).any():
+        warn(f"These classes have one labelled {row}, too few to learn and to test them: {listed(single)}.")
+    spec = split_name(data)
+    try:
+        splits = data.public_splits if spec == "public" else [make_split(data, 0)]
+    except InputError:  # Data that cannot be split can still be inspected.
+        return
+    if (untrained := np.any([members(split.train) == 0 for split in splits], axis=0) & ~single).any():
+        which = (
+            f"The split {spec}" if spec == "public" or spec.startswith("time:") else f"With seed 0, the split {spec}"
+        )
+        warn(f"{which} has no training {row} of these classes, so a model cannot learn them: {listed(untrained)}.")
 
 
 def _parse_shares(text: str) -> tuple[float, ...]:
@@ -94,8 +135,9 @@ def _parse_shares(text: str) -> tuple[float, ...]:
 
 
 def _require_enough(data: Dataset, spec: str, rows: int, units: int) -> None:
-    rows_needed = math.ceil(1 / min(_parse_shares(spec)) - 1e-3) if "/" in spec else 0
-    units_needed = max(int(spec.removesuffix("-fold")), 4) if spec.endswith("-fold") else 3
+    drawn = "" if split_column(spec) else spec
+    rows_needed = math.ceil(1 / min(_parse_shares(spec)) - 1e-3) if "/" in drawn else 0
+    units_needed = max(int(spec.removesuffix("-fold")), 4) if drawn.endswith("-fold") else 3
     if rows < (needed := max(rows_needed, units_needed)):
         raise InputError(
             f"{data.name} has {rows:,} labelled {data.task.level.name}s, and the split {spec} needs at least "
@@ -118,10 +160,14 @@ def _units(data: Dataset, rows: np.ndarray, by_scaffold: bool) -> np.ndarray:
     units = np.arange(len(rows)) if data.groups is None else np.unique(data.groups[rows], return_inverse=True)[1]
     if not (by_scaffold and data.smiles and len(rows)):
         return units
-    # A group may span scaffolds, so the units are the components of the graph that joins groups to scaffolds.
-    scaffolds = len(rows) + _scaffold_numbers(data.smiles)[rows]
-    links = sparse.coo_array((np.ones(len(rows)), (units, scaffolds)), shape=(scaffolds.max() + 1,) * 2)
-    return np.unique(connected_components(links, directed=False)[1][units], return_inverse=True)[1]
+    return merged_groups(units, _scaffold_numbers(data.smiles)[rows])
+
+
+def merged_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Number the smallest groups of rows that keep the groups of both numberings whole, from 0 without gaps."""
+    second = first.max() + 1 + second
+    links = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(second.max() + 1,) * 2)
+    return np.unique(connected_components(links, directed=False)[1][first], return_inverse=True)[1]
 
 
 @lru_cache(maxsize=1)  # A sweep asks again for every seed.
@@ -145,13 +191,13 @@ def _shuffled_by_class(classes: np.ndarray, rng: np.random.Generator) -> np.ndar
     return order[np.argsort(classes[order], kind="stable")]
 
 
-def _large_first(sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A random order, except that units which would fill half of the test part come first, and so go to training."""
-    large = sizes > max(sizes.sum() * _SCAFFOLD_SHARES[TEST] / 2, 1)
+def _large_first(sizes: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """A random order, except that units with more than this share of the rows come first, and so go to training."""
+    large = sizes > max(sizes.sum() * share, 1)
     return _shuffled_by_class(np.where(large, -sizes, 0), rng)
 
 
-def _cut(sizes: np.ndarray, order: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
+def cut(sizes: np.ndarray, order: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
     """The part of each of three or more units, when they are laid out in `order` and cut nearest to the shares."""
     middles = np.cumsum(sizes[order]) - sizes[order] / 2
     first, second = np.searchsorted(middles, np.cumsum(shares[:2]) * sizes.sum())
@@ -170,7 +216,7 @@ def _stratified(
     parts, pairs = np.full(len(sizes), TRAIN), 0
     for members in np.split(order, np.flatnonzero(np.diff(classes[order])) + 1):
         if len(members) > 2:
-            parts[members] = _cut(sizes[members], np.arange(len(members)), shares)
+            parts[members] = cut(sizes[members], np.arange(len(members)), shares)
         elif len(members) == 2:
             parts[members[1]] = (VAL, TEST)[pairs % 2]
             pairs += 1

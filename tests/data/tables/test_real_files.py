@@ -6,17 +6,11 @@ import pytest
 
 from unsmooth.cli.main import main
 
-PASSING = [
-    "edges-no-header-rating-and-time",
-    "sif-relation-in-the-middle",
-    "two-edge-files",
-]
 
-
-def test_every_case(shared_data, capsys, subtests):
-    cases = sorted((shared_data.parent / "cases").glob("*/expected.json"))
+@pytest.mark.parametrize("folder", ["cases", "reported"])
+def test_every_case(shared_data, capsys, subtests, folder):
+    cases = sorted((shared_data.parent / folder).glob("*/expected.json"))
     assert cases
-    cases += [shared_data.parent / "reported" / name / "expected.json" for name in PASSING]
     for case in cases:
         with subtests.test(case.parent.name):
             expected = json.loads(case.read_text(encoding="utf-8"))

@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from unsmooth.data.arrays import PARTS, Arrays, Vocabulary
+from unsmooth.data.arrays import Arrays, Vocabulary
 from unsmooth.data.formats.npz import read_arrays
 from unsmooth.data.formats.number_rows import parse_numbers, read_lines
+from unsmooth.data.given_splits import PARTS
 from unsmooth.errors import InputError
 
 FILE = re.compile(r"(?P<name>)out1_(node_feature_label|graph_edges)\.txt")

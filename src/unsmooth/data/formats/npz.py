@@ -15,8 +15,9 @@ import numpy as np
 from numpy.lib import format as npy
 from scipy import sparse
 
-from unsmooth.data.arrays import PARTS, Arrays, Vocabulary
+from unsmooth.data.arrays import Arrays, Vocabulary
 from unsmooth.data.formats.csr import checked_csr
+from unsmooth.data.given_splits import PART_OF_KEY, named_masks
 from unsmooth.errors import InputError
 from unsmooth.memory import check_memory
 
@@ -32,7 +33,7 @@ _KEYS = (
     *_LABELS,
     *("edge_index", "edges", "edge_weight", "edge_attr", "edge_type", "class_names"),
     *(f"{matrix}{joint}{part}" for matrix in ("adj", "attr") for joint in ("_", "_matrix.") for part in _CSR),
-    *(f"{part}_{mask}" for part in PARTS for mask in ("mask", "masks")),
+    *PART_OF_KEY,
 )
 
 
@@ -60,8 +61,8 @@ def read(file: Path, vocabulary: Vocabulary | None) -> Arrays:
         edge_weight=weight,
         edge_attr=held.get("edge_attr"),
         edge_type=held.get("edge_type"),
-        masks={part: held[f"{part}_masks"].T for part in PARTS if f"{part}_masks" in held}
-        | {part: held[f"{part}_mask"] for part in PARTS if f"{part}_mask" in held},
+        masks=named_masks(held),
+        other=lambda name: read_arrays(file, [name]).get(name),
     )
 
 

@@ -33,7 +33,7 @@ def edge_ends(table: Table, options: DataOptions, saved: KeyColumns | None) -> t
             return source, target
     if len(table.columns) > 4 and len(table.columns) - table.rows in (0, 1) and not table.find(*sum(names.ENDS, ())):
         raise InputError(f"{table.file} looks like an adjacency matrix. Save it with one row for each edge.")
-    if ends := _named_ends(table):
+    if ends := named_ends(table):
         return ends
     columns = table.without(table.find(options.weight_column, *names.WEIGHT)).columns
     if len(columns) > 2 and (kind := table.find(options.type_column, *names.TYPE)):
@@ -53,7 +53,7 @@ def edge_ends(table: Table, options: DataOptions, saved: KeyColumns | None) -> t
     return source, target
 
 
-def _named_ends(table: Table) -> tuple[Column, Column] | None:
+def named_ends(table: Table) -> tuple[Column, Column] | None:
     """Find two columns named like source and target, like source_id and target_id, or like id_1 and id_2."""
     for first, second in names.ENDS:
         if (source := table.find(first)) and (target := table.find(second)):

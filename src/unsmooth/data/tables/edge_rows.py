@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from unsmooth.data.given_splits import PART_OF_WORD
 from unsmooth.data.options import DataOptions
 from unsmooth.data.schema import TableSchema
-from unsmooth.data.tables import edge_columns, names, strings
+from unsmooth.data.tables import edge_columns, names, node_kinds, strings
 from unsmooth.data.tables.columns import Column, Table
 from unsmooth.data.tables.messages import quote, some
 from unsmooth.data.tables.stacking import stack_tables
@@ -26,6 +27,7 @@ class EdgeRows:
     Attributes:
         types: The name of each edge's type.
         undirected: Whether the tables declare that no edge has a direction.
+        other_kinds: The names of the ends that hold another kind of node, whose ids are written as `name:id`.
         rest: The columns that may become features.
         keys: The role of each of the other columns.
     """
@@ -36,6 +38,7 @@ class EdgeRows:
     weight: np.ndarray | None
     types: pa.Array | None
     undirected: bool
+    other_kinds: tuple[str, ...]
     rest: Table
     keys: Roles
     skipped: int
@@ -48,9 +51,11 @@ class EdgeRows:
         return strings.positions(self.types, strings.texts(distinct)), tuple(distinct)
 
 
-def read_edges(tables: Sequence[Table], options: DataOptions, saved: TableSchema | None) -> EdgeRows:
+def read_edges(
+    tables: Sequence[Table], nodes: Sequence[Table], options: DataOptions, saved: TableSchema | None
+) -> EdgeRows:
     """Each of several tables is one type of edge, unless it has a column of types."""
-    parts = [_read_table(table, _own_options(table, tables, options), saved) for table in tables]
+    parts = [_read_table(table, nodes, _own_options(table, tables, options), saved) for table in tables]
     if saved and saved.columns.weight and options.weight_column is None and all(p.weight is None for p in parts):
         raise InputError(
             f"{tables[0].file} lacks the weights {quote(saved.columns.weight)} that the model was trained with. "
@@ -70,7 +75,7 @@ def _own_options(table: Table, tables: Sequence[Table], options: DataOptions) ->
     return options
 
 
-def _read_table(table: Table, options: DataOptions, saved: TableSchema | None) -> EdgeRows:
+def _read_table(table: Table, nodes: Sequence[Table], options: DataOptions, saved: TableSchema | None) -> EdgeRows:
     saved_keys = saved.columns if saved else None
     usual_graph = saved_keys.graph if saved_keys else None, *names.GRAPH
     graph = table.find(options.graph_column) if options.graph_column else table.find(*usual_graph)
@@ -89,6 +94,8 @@ def _read_table(table: Table, options: DataOptions, saved: TableSchema | None) -
     if saved is None:
         _mention_unused(rest.without(*features, *rest.named(*options.ignore)))
 
+    other_kinds = saved.other_kinds if saved else node_kinds.other_kinds(table, (source, target), nodes, options)
+    source, target = (node_kinds.with_kind(end, other_kinds) for end in (source, target))
     rows = _whole_rows(table, [source, target, *filter(None, [graph])])
     if len(rows) < table.rows:
         source, target = source.take(rows), target.take(rows)
@@ -100,6 +107,7 @@ def _read_table(table: Table, options: DataOptions, saved: TableSchema | None) -
         weight=None if weight is None else _weights(weight),
         types=None if kind is None else _types(kind),
         undirected=direction is not None and not strings.among(direction.text, ["directed"]).true_count,
+        other_kinds=tuple(other_kinds),
         rest=rest.take(rows),
         keys=tuple((role, column) for role, column in roles.items() if column),
         skipped=table.rows - len(rows),
@@ -137,7 +145,7 @@ def _types(column: Column) -> pa.Array:
 def _typed_by_file(parts: list[EdgeRows], trained: Sequence[str]) -> list[EdgeRows]:
     """In prediction, even a single file has a type if it is named for one of the `trained` types."""
     kinds = {part: _type_of_file(part.source.file) for part in parts if part.types is None}
-    if len(parts) == 1 and not set(kinds.values()) & set(trained):
+    if len(kinds) == len(parts) and len(set(kinds.values())) == 1 and not set(kinds.values()) & set(trained):
         return parts
     if kinds and not trained:
         listed = some(f"{quote(kind)} in {part.source.file}" for part, kind in kinds.items())
@@ -149,10 +157,10 @@ def _typed_by_file(parts: list[EdgeRows], trained: Sequence[str]) -> list[EdgeRo
 
 
 def _type_of_file(file: str) -> str:
-    """`edges_mail.csv`, and the sheet `book.xlsx (Mail edges)`, both give `mail`."""
+    """`edges_mail.csv`, and the sheet `book.xlsx (Mail edges)`, both give `mail`. So does `mail_train.csv`."""
     stem = file.partition(".xlsx (")[2] or file.lower().removesuffix(".gz").rpartition(".")[0] or file
-    words = names.words(stem)
-    return "_".join([word for word in words if word not in ("edge", "edges", "edgelist")] or words)
+    words = [word for word in names.words(stem) if word not in ("edge", "edges", "edgelist", *PART_OF_WORD)]
+    return "_".join(words) or "edges"
 
 
 def _concatenate(parts: list[EdgeRows]) -> EdgeRows:
@@ -172,6 +180,7 @@ def _concatenate(parts: list[EdgeRows]) -> EdgeRows:
         weight=weight,
         types=None if parts[0].types is None else pa.concat_arrays([part.types for part in parts]),
         undirected=all(part.undirected for part in parts),
+        other_kinds=tuple(dict.fromkeys(kind for part in parts for kind in part.other_kinds)),
         rest=stack_tables([part.rest for part in parts]),
         keys=tuple(key for part in parts for key in part.keys),
         skipped=sum(part.skipped for part in parts),

@@ -32,6 +32,7 @@ _OTHER_FORMATS = {
     b"\x80\x03": "a pickle",
     b"\x80\x04": "a pickle",
     b"\x80\x05": "a pickle",
+    b"%%MatrixMarket": "a Matrix Market file (which is read as edges, under a name that ends in .mtx)",
     b"%PDF": "a PDF document",
     b"<!DOCTYPE": "a web page",
     b"<html": "a web page",
@@ -130,19 +131,6 @@ def tab_separated_smi(content: bytes) -> bytes:
     return re.sub(rb"(?m)^([^\s#]\S*) +", rb"\1\t", content)
 
 
-def parse_graphml(content: bytes, file: str) -> Any:
-    import networkx
-
-    if b"<!ENTITY" in content.replace(b"\0", b""):
-        raise InputError(f"{file} defines XML entities, which can expand without limit. Save it without them.")
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="networkx")  # About ports, and keys without a type.
-            return networkx.read_graphml(io.BytesIO(content))
-    except Exception as error:  # networkx passes on whatever its XML parser and its type conversions raise.
-        raise InputError(f"{file} is not valid GraphML: {error}.") from error
-
-
 def _read_parquet(content: bytes, file: str, options: DataOptions) -> Table:
     """pyarrow has no limit on size, so the sizes that the file states are checked before it is read."""
     from pyarrow import parquet
@@ -157,12 +145,26 @@ def _read_parquet(content: bytes, file: str, options: DataOptions) -> Table:
         table = parquet.ParquetFile(pa.BufferReader(content), read_dictionary=text).read(use_threads=False)
         table.validate(full=True)
         check_memory(4 * sum(_full_size(chunk) for column in table for chunk in column.chunks), f"Reading {file}")
-        headings = ["index" if name == "__index_level_0__" else name for name in table.column_names]
-        return frames.from_arrow(
-            file, zip(headings, table.columns, strict=True), np.arange(len(table)) + 1, "row", options
-        )
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+        return frames.from_arrow(file, _with_pandas_index(table), np.arange(len(table)) + 1, "row", options)
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{file} is a damaged Parquet file: {str(error).strip()}") from error
+
+
+def _with_pandas_index(table: pa.Table) -> list[tuple[str, Any]]:
+    """The columns as `frames.from_frame` gives those of `pandas.read_parquet`: the index comes first.
+
+    pandas saves an index such as 1, 2, 3, ... only as its start and step, among the metadata.
+    """
+    levels = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    columns = sorted(zip(table.column_names, table.columns, strict=True), key=lambda column: column[0] not in levels)
+    columns = [("index" if name.startswith("__index_level_") else name, values) for name, values in columns]
+    for level in (level for level in levels if isinstance(level, dict)):
+        name, ids = level["name"], range(level["start"], level["stop"], level["step"])
+        if len(ids) == len(table) and (name or ids != range(len(table))) and name not in table.column_names:
+            columns.insert(0, (name or "index", pa.array(ids)))
+    return columns
 
 
 def _full_size(values: pa.Array) -> int:

@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from unsmooth.data.dataset import Listing
-from unsmooth.data.tables import strings
+from unsmooth.data.tables import part_files, strings
 from unsmooth.data.tables.columns import Column, Table
 from unsmooth.data.tables.kinds import kind_of
 from unsmooth.data.tables.messages import quote
+from unsmooth.data.tables.stacking import stack_tables
 from unsmooth.errors import InputError
 
 
@@ -45,7 +46,8 @@ class Keyed:
                     raise InputError(
                         f"{key.file}, {key.unit}s {key.lines[earlier]} and {key.lines[row]} both describe "
                         f"{key.cell(row)} but disagree on {quote(column.name)}: {column.cell(earlier)} and "
-                        f"{column.cell(row)}. Keep one of them, or name the right column with --id-column."
+                        f"{column.cell(row)}. Keep one of them, or name the right column with --id-column. "
+                        "If each row gives one of several labels, give --task multilabel."
                     )
             key.mention(repeats, "merged with an identical earlier row")
         return cls(key.name, ids, table.take(first), key.text, rows.astype(np.int64))
@@ -68,25 +70,48 @@ class Keyed:
         return grown, rows
 
     def joined(self, other: Self) -> Self:
-        """Make the outer join by id. A column that both tables have must agree, and is kept once."""
-        require_overlap(other.ids, other.table.file, self.ids, self.table.file)
+        """Make the outer join by id. A column that both tables have must agree, and each fills the other's blanks."""
         grown, rows = self.including(other.ids)
         theirs = np.full(len(grown.ids), -1)
         theirs[rows] = np.arange(len(rows))
+        columns = {column: column for column in grown.table}
         for column in other.table:
-            if (own := self.table.find(column.name)) is not None and not _is_counter(column):
-                differs = strings.mask(
-                    pc.not_equal(strings.take(own.text, np.where(rows < len(own), rows, -1)), column.text)
-                )
-                column.refuse(differs, f"disagrees with {own.file}. Keep the column in one of the two files.")
-        added = tuple(column.take(theirs) for column in other.table if self.table.find(column.name) is None)
+            if (own := grown.table.find(column.name)) is None:
+                columns[column] = column.take(theirs)
+            elif not _is_counter(column):
+                _refuse_differences(own.take(rows), column, other.ids)
+                columns[own] = _filled_from(own, column, theirs)
         file = f"{self.table.file} and {other.table.file}"
-        return replace(grown, table=replace(grown.table, file=file, columns=grown.table.columns + added))
+        return replace(grown, table=replace(grown.table, file=file, columns=tuple(columns.values())))
 
     def listing(self) -> Listing:
         reasons = dict.fromkeys(np.flatnonzero(self.rows < 0).tolist(), "no id")
         ids = self.listed.fill_null("").to_numpy(zero_copy_only=False)
         return Listing(id_name=self.id_name, ids=ids, rows=self.rows, reasons=reasons)
+
+
+def _refuse_differences(own: Column, column: Column, ids: pa.Array) -> None:
+    differs = strings.mask(pc.not_equal(own.text, column.text)) & (own.numbers.values != column.numbers.values)
+    if column.name == part_files.COLUMN:
+        replace(column, name="id", values=ids).refuse(differs, "is in two parts of the split. Keep it in one file.")
+    column.refuse(differs, f"disagrees with {own.file}. Keep the column in one of the two files.")
+
+
+def _filled_from(own: Column, other: Column, rows: np.ndarray) -> Column:
+    """`rows` gives the row of `other` for each row of `own`, or -1."""
+    fills = ~own.filled & np.append(other.filled, False)[rows]
+    if not fills.any():
+        return own
+    (both,) = stack_tables([Table(column.file, (column,), len(column)) for column in (own, other)])
+    return both.take(np.where(fills, len(own) + rows, np.arange(len(own))))
+
+
+def within(graph: Column | None, node: Column) -> Column:
+    """Node ids may start again in each graph, so they are written as `graph / id`."""
+    if graph is None:
+        return node
+    parts = strings.without_point(graph.text), strings.without_point(node.text), pa.scalar(" / ", strings.TEXT)
+    return replace(node, values=pc.binary_join_element_wise(*parts))
 
 
 def match(wanted: pa.Array, ids: pa.Array) -> np.ndarray:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from unsmooth.data.options import DataOptions
 from unsmooth.data.schema import KeyColumns
-from unsmooth.data.tables import ids, names
+from unsmooth.data.tables import cautions, ids, names
 from unsmooth.data.tables.columns import Column, Table
 from unsmooth.data.tables.messages import quote, some
 from unsmooth.errors import InputError, warn
@@ -49,7 +49,8 @@ def id_column(table: Table, ends: pa.Array, options: DataOptions, saved: KeyColu
     shares = {column: share(column) for column in (*usual, *distinct)}
     # A saved index comes last: it holds every small whole number, and so matches ids that are not its own.
     best = max(shares, key=lambda c: (shares[c] > 0.5 and not _is_position(c), shares[c]), default=None)
-    if best is not None and shares[best] > 0 and (shares[best] > 0.5 or best in usual or best is table.columns[0]):
+    is_likely = best is not None and (best in usual or (best is table.columns[0] and not _has_fractions(best)))
+    if best is not None and shares[best] > (0 if is_likely else 0.5):
         if table.has_header and best not in usual[:1]:
             warn(f"{table.file}: the node ids were read from {quote(best.name)}. If that is wrong, give --id-column.")
         return best
@@ -80,6 +81,11 @@ def _could_be_ids(column: Column, table: Table) -> bool:
     return len(column.values.unique()) > (0.5 if column is table.columns[0] else 0.9) * len(column)
 
 
+def _has_fractions(column: Column) -> bool:
+    """A measurement such as 2.0 matches the id 2 by chance."""
+    return bool((column.numbers.values % 1 > 0).any())
+
+
 def _is_position(column: Column) -> bool:
     unnamed = names.key(column.name).startswith(("column", "unnamed", "index"))
     return unnamed and np.array_equal(column.numbers.values - column.numbers.values[0], np.arange(len(column)))
@@ -89,9 +95,12 @@ def smiles_column(table: Table, options: DataOptions, saved: KeyColumns | None) 
     """The column of SMILES is found by its name, or else by its content."""
     usual = names.heading(saved.smiles if saved else None), *names.SMILES
     if named := table.choose(options.smiles_column, "--smiles-column", *usual):
+        cautions.refuse_reactions(named)
         return named
     found = [column for column in table if "smiles" in names.key(column.name)]
     found = found or [column for column in table.columns[:200] if _holds_smiles(column)]
+    for column in found or table.columns[:200]:
+        cautions.refuse_reactions(column)
     if not found:
         raise InputError(
             f"{table.file} has no column of SMILES among {table.listed()}. For molecules, name it with "

@@ -1,6 +1,8 @@
 """The second step of reading: join the tables by their ids, so that nodes, edges and graphs have numbers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from itertools import compress
 
 import numpy as np
@@ -10,7 +12,7 @@ import pyarrow.compute as pc
 from unsmooth.data.dataset import Listing
 from unsmooth.data.options import DataOptions
 from unsmooth.data.schema import InputKind, KeyColumns, TableSchema
-from unsmooth.data.tables import ids, keys, names, strings
+from unsmooth.data.tables import ids, keys, names, node_tables, part_files, strings
 from unsmooth.data.tables.columns import Column, Table
 from unsmooth.data.tables.edge_rows import EdgeRows, Roles, read_edges
 from unsmooth.data.tables.ids import Keyed
@@ -33,6 +35,7 @@ class Layout:
         row_ids: What identifies each of those rows, whatever their order. For a molecule it is its canonical SMILES.
         nodes: The columns with one value for each node. `edges` and `graphs` are alike.
         lifted: Each node column that is constant within every graph, and its copy with one value for each graph.
+        graph: Where the rows are the nodes of several graphs, the column that names each one's graph.
         edge_index: int64 [2, edges], as the source lists them.
         undirected: Whether each listed edge stands for both directions.
         graph_of: The graph of each node, in rising order. It is None if the rows are nodes.
@@ -49,11 +52,13 @@ class Layout:
     edges: Table = _NO_TABLE
     graphs: Table = _NO_TABLE
     lifted: dict[Column, Column] = field(default_factory=dict)
+    graph: Column | None = None
     sparse: SparseFeatures | None = None
     edge_index: np.ndarray
     edge_weight: np.ndarray | None = None
     edge_type: np.ndarray | None = None
     type_names: tuple[str, ...] = ()
+    other_kinds: tuple[str, ...] = ()
     undirected: bool = False
     graph_of: np.ndarray | None = None
     atoms: np.ndarray | None = None
@@ -64,7 +69,7 @@ class Layout:
 
     def without(self, *columns: Column) -> "Layout":
         """Remove columns of `rows` that have a role, and the node columns that repeat them."""
-        taken = set(columns)
+        taken = {column.whole or column for column in columns}
         repeats = [column for column, copy in self.lifted.items() if self.rows.find(copy.name) in taken]
         return replace(
             self,
@@ -78,24 +83,28 @@ def arrange(tables: Tables, options: DataOptions, saved: TableSchema | None) -> 
     saved_keys = saved.columns if saved else None
     if tables.molecules is not None:
         return _molecules(tables.molecules, options, saved_keys)
-    edges = read_edges(tables.edges, options, saved)
-    graph = keys.graph_column(tables.nodes[0], options, saved_keys) if tables.nodes else None
+    edges = read_edges(tables.edges, tables.nodes or tables.parts, options, saved)
+    first = next(iter(tables.nodes or tables.parts), None)
+    graph = keys.graph_column(first, options, saved_keys) if first else None
     edges = edges if graph else replace(edges, graph=None)
-    layout = _one_graph(tables, edges, graph, options, saved_keys)
+    graph_parts = [part for part in tables.parts if _lists_graphs(part, tables, graph, options)]
+    of_nodes = [*tables.nodes, *(part for part in tables.parts if part not in graph_parts)]
+    of_graphs = [*filter(None, [tables.graphs]), *graph_parts]
+    layout = _one_graph(replace(tables, nodes=tuple(of_nodes)), edges, graph, options, saved)
     graph = graph and layout.nodes.find(graph.name)
     if saved is None:
-        is_set = tables.graphs is not None or (graph is not None and _targets_describe_graphs(layout, graph, options))
+        is_set = bool(of_graphs) or (graph is not None and _targets_describe_graphs(layout.nodes, graph, options))
     else:
         is_set = saved.input == "graphs"
     if graph is not None:
-        layout = layout.without(graph)
+        layout = replace(layout.without(graph), graph=graph)
     if not is_set:
         return layout
     if graph is None:
         raise InputError(
             f"{layout.nodes.file} needs a column that says which graph each node is in. See --graph-column."
         )
-    return _set_of_graphs(layout, graph, edges, tables.graphs)
+    return _set_of_graphs(layout, graph, edges, of_graphs)
 
 
 def _molecules(table: Table, options: DataOptions, saved: KeyColumns | None) -> Layout:
@@ -109,6 +118,7 @@ def _molecules(table: Table, options: DataOptions, saved: KeyColumns | None) -> 
     if skipped.all():
         problem = "is not a valid SMILES, and nor is any other row's. Name the column with --smiles-column."
         smiles.refuse(skipped, problem)
+    part_files.require_molecules_in_each(table, ~skipped)
     smiles.mention(skipped, "skipped for want of a valid SMILES")
     rest = table.without(smiles).take(np.flatnonzero(~skipped))
     rows = np.where(skipped, -1, np.cumsum(~skipped) - 1)
@@ -129,27 +139,16 @@ def _molecules(table: Table, options: DataOptions, saved: KeyColumns | None) -> 
 
 
 def _one_graph(
-    tables: Tables, edges: EdgeRows, graph: Column | None, options: DataOptions, saved: KeyColumns | None
+    tables: Tables, edges: EdgeRows, graph: Column | None, options: DataOptions, saved: TableSchema | None
 ) -> Layout:
     """Number the nodes: first the rows of the node tables, then the ids that only the other files name."""
-    ends = pa.concat_arrays([_within(edges.graph, end).text for end in (edges.source, edges.target)])
+    ends = pa.concat_arrays([ids.within(edges.graph, end).text for end in (edges.source, edges.target)])
     distinct, codes = strings.factorise(ends)
-    used_ids = distinct if edges.graph is None else edges.source.text.unique()
-    roles = [*edges.keys, *(("graph", column) for column in (graph, edges.graph) if column)]
-
-    nothing = strings.texts([])
-    nodes = Keyed("id", nothing, Table(edges.source.file, (), 0), nothing, np.empty(0, dtype=np.int64))
-    for position, table in enumerate(tables.nodes):
-        own_graph = graph and table.find(graph.name)
-        key = keys.id_column(table.without(own_graph), used_ids, options, saved, first=position == 0)
-        ignored = table.named(*options.ignore) - {key, own_graph}
-        roles += [("id", key), *(("ignored", column) for column in table if column in ignored)]
-        keyed = Keyed.of(_within(edges.graph and own_graph, key), table.without(key, *ignored))
-        nodes = nodes.joined(keyed) if position else keyed
-
+    nodes, node_roles = node_tables.join(tables.nodes, edges, distinct, graph, options, saved)
+    roles = [*edges.keys, *(("graph", column) for column in (graph, edges.graph) if column), *node_roles]
     if sparse := tables.sparse:
         nodes, listed = _add_nodes(nodes, sparse.ids, sparse.file)
-    nodes, rows = _add_nodes(nodes, distinct, edges.source.file)
+    nodes, rows = _add_nodes(nodes, distinct, edges.source.file, edges.other_kinds)
     edge_type, type_names = edges.numbered_types()
     return Layout(
         input="graph",
@@ -164,25 +163,21 @@ def _one_graph(
         edge_weight=edges.weight,
         edge_type=edge_type,
         type_names=type_names,
+        other_kinds=edges.other_kinds,
         undirected=tables.undirected or edges.undirected,
         skipped=edges.skipped + int((nodes.rows < 0).sum()),
         merged=int((nodes.rows >= 0).sum()) - len(nodes.ids),
     )
 
 
-def _within(graph: Column | None, node: Column) -> Column:
-    """Node ids may start again in each graph, so they are written as `graph / id`."""
-    if graph is None:
-        return node
-    parts = strings.without_point(graph.text), strings.without_point(node.text), pa.scalar(" / ", strings.TEXT)
-    return replace(node, values=pc.binary_join_element_wise(*parts))
-
-
-def _add_nodes(nodes: Keyed, wanted: pa.Array, file: str) -> tuple[Keyed, np.ndarray]:
+def _add_nodes(nodes: Keyed, wanted: pa.Array, file: str, other_kinds: Sequence[str] = ()) -> tuple[Keyed, np.ndarray]:
     """Return the nodes with those of the `wanted` ids that are new, and the node of each of these ids."""
     ids.require_overlap(wanted, file, nodes.ids, nodes.table.file)
     grown, rows = nodes.including(wanted)
-    if len(new := grown.ids[len(nodes.ids) :]) and len(nodes.ids):
+    new = grown.ids[len(nodes.ids) :]
+    for kind in other_kinds:  # The node table is not expected to have these.
+        new = new.filter(pc.invert(pc.starts_with(new, f"{kind}:")))
+    if len(new) and len(nodes.ids):
         warn(
             f"{file} names {count(len(new), 'id')} not in {nodes.table.file}, added with missing cells: "
             f"{some(map(quote, new[:11].to_pylist()))}. {ids.near_miss(new, nodes.ids)}".strip()
@@ -190,27 +185,36 @@ def _add_nodes(nodes: Keyed, wanted: pa.Array, file: str) -> tuple[Keyed, np.nda
     return grown, rows
 
 
-def _targets_describe_graphs(layout: Layout, graph: Column, options: DataOptions) -> bool:
+def _lists_graphs(part: Table, tables: Tables, graph: Column | None, options: DataOptions) -> bool:
+    """Whether a file of the split lists graphs and not nodes."""
+    if graph is None or not tables.nodes:
+        return False
+    if (own_graph := part.find(graph.name)) is not None:
+        return len(own_graph.values.unique()) == len(own_graph)
+    return tables.graphs is not None or _targets_describe_graphs(tables.nodes[0], graph, options)
+
+
+def _targets_describe_graphs(nodes: Table, graph: Column, options: DataOptions) -> bool:
     """Whether the given targets, or else the columns with a target's usual name, are constant within each graph."""
     if names.key(options.task or "").startswith("node"):
         return False
-    targets = layout.nodes.named(*(options.target or names.TARGET))
+    targets = nodes.named(*(options.target or names.TARGET))
     codes = strings.factorise(graph.text)[1]
     return codes.max() > 0 and all(_per_graph(column, codes, codes.max() + 1) for column in targets)
 
 
-def _set_of_graphs(layout: Layout, graph: Column, edges: EdgeRows, table: Table | None) -> Layout:
+def _set_of_graphs(layout: Layout, graph: Column, edges: EdgeRows, tables: list[Table]) -> Layout:
     """Cut one graph into the graphs that the node column `graph` names, and sort the nodes by their graph."""
     graph_ids, graph_of = _membership(layout, graph, edges)
-    if table is None:
+    if not tables:
         roles, graphs = layout.keys, Table(graph.file, (), len(graph_ids))
         listing = Listing(
             id_name=graph.name, ids=graph_ids.to_numpy(zero_copy_only=False), rows=np.arange(len(graph_ids))
         )
     else:
-        key = table.find(graph.name, *names.GRAPH, "id", "name") or table.columns[0]
-        roles = (*layout.keys, ("graph", key))
-        graphs, listing = _graph_rows(table, key, graph_ids, graph.file)
+        id_columns = [table.find(graph.name, *names.GRAPH, "id", "name") or table.columns[0] for table in tables]
+        roles = (*layout.keys, *(("graph", key) for key in id_columns))
+        graphs, listing = _graph_rows(tables, id_columns, graph_ids, graph.file)
 
     order = np.argsort(graph_of, kind="stable")
     position, nodes, graph_of = np.argsort(order), layout.nodes.take(order), graph_of[order]
@@ -227,6 +231,7 @@ def _set_of_graphs(layout: Layout, graph: Column, edges: EdgeRows, table: Table 
         nodes=nodes,
         graphs=graphs,
         lifted=lifted,
+        graph=None,
         sparse=layout.sparse.on_nodes(position, len(order)) if layout.sparse else None,
         edge_index=position[layout.edge_index],
         graph_of=graph_of,
@@ -250,9 +255,13 @@ def _membership(layout: Layout, graph: Column, edges: EdgeRows) -> tuple[pa.Arra
     return graph_ids, graph_of
 
 
-def _graph_rows(table: Table, key: Column, graph_ids: pa.Array, node_file: str) -> tuple[Table, Listing]:
+def _graph_rows(
+    tables: list[Table], id_columns: list[Column], graph_ids: pa.Array, node_file: str
+) -> tuple[Table, Listing]:
     """Return the table of graphs with one row for each of `graph_ids`, and the way back to the user's rows."""
-    keyed = Keyed.of(key, table.without(key))
+    each = (Keyed.of(key, table.without(key)) for table, key in zip(tables, id_columns, strict=True))
+    keyed, key = reduce(Keyed.joined, each), id_columns[0]
+    table = keyed.table
     ids.require_overlap(graph_ids, node_file, keyed.ids, table.file)
     grown, rows = keyed.including(graph_ids)
     if new := grown.ids[len(keyed.ids) :].to_pylist():

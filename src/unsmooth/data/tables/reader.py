@@ -11,17 +11,18 @@ from unsmooth.data.dataset import ColumnRole, Dataset, SourceFacts, SparseFacts
 from unsmooth.data.edges import Edges
 from unsmooth.data.options import DataOptions
 from unsmooth.data.schema import KeyColumns, TableSchema
-from unsmooth.data.tables import leaks, names, strings
+from unsmooth.data.tables import applicable, cautions, leaks, names, strings
 from unsmooth.data.tables.columns import Column, Table
+from unsmooth.data.tables.encoding import encode_columns
 from unsmooth.data.tables.kept import with_kept_columns
 from unsmooth.data.tables.kinds import EXCLUDED, feature_kind, fit_encoders
 from unsmooth.data.tables.layout import Layout, arrange
 from unsmooth.data.tables.messages import count, quote, some
 from unsmooth.data.tables.sources import Tables, open_tables
 from unsmooth.data.tables.sparse_features import SparseFeatures
-from unsmooth.data.tables.split_column import GivenSplit, find_split, public_splits
+from unsmooth.data.tables.split_column import GivenSplit, find_split, followed_column, following, public_splits
 from unsmooth.data.tables.target_columns import choose_targets, infer_task, read_labels
-from unsmooth.errors import InputError, unknown, warn
+from unsmooth.errors import InputError, warn
 from unsmooth.features.blocks import Block, stack, stack_dense
 from unsmooth.features.encoders import Encoder, SparseEncoder
 from unsmooth.features.structure import role_features, structural_features
@@ -36,6 +37,11 @@ def read(source: Any, options: DataOptions, saved: TableSchema | None = None, ke
     """
     options = options if saved is None else as_in_training(options, saved)
     tables = open_tables(source, options, saved)
+    if saved is None:
+        applicable.check(tables, options)
+        options = _using_added_features(tables, options)
+    else:
+        applicable.mention(tables, options)
     layout = with_kept_columns(arrange(tables, options, saved), tables, options, keep)
     if saved is not None:
         data = build_dataset(tables, layout, saved, GivenSplit(), options)
@@ -44,28 +50,39 @@ def read(source: Any, options: DataOptions, saved: TableSchema | None = None, ke
                 column.mention(column.filled & np.isnan(labels), "read as unlabelled")
         return data
 
-    _require_named_columns(tables, options)
-    split = find_split(layout.rows, options)
+    followed = followed_column(layout.rows, layout.graph, options)
+    split = find_split(layout.rows.without(followed), options)
+    if followed is not None and followed not in (layout.graph, *layout.rows.named(*options.use, *options.categorical)):
+        split = replace(split, used=(*split.used, followed))
     layout = layout.without(*split.used, *split.unused)
     schema = infer_schema(layout, options)
     data = build_dataset(tables, layout, schema, split, options)
+    if layout.input == "molecules":
+        from unsmooth.features.chirality import isomer_groups  # Only molecules need RDKit.
+
+        cautions.other_smiles(layout.graphs, options)
+        data = replace(data, groups=isomer_groups(layout.row_ids.to_pylist()))
     leaks.check(layout.graphs, schema.graph_features, schema.task.target, data.y)
     node_labels = data.y if layout.graph_of is None else data.y[layout.graph_of]
     leaks.check(layout.nodes, schema.node_features, schema.task.target, node_labels)
-    return data
+    return following(data, followed, options.split) if followed and options.split else data
+
+
+def _using_added_features(tables: Tables, options: DataOptions) -> DataOptions:
+    """The columns of `--features` are features of the molecules without `--use`, unless they are ids or constant."""
+    if tables.molecules is None or not tables.added_features:
+        return options
+    table = tables.molecules
+    added = table.named(*tables.added_features) - table.named(*options.target, *options.ignore, *options.use)
+    usable = [column.name for column in table if column in added and feature_kind(column) not in EXCLUDED]
+    if left_out := [quote(column.name) for column in table if column in added and column.name not in usable]:
+        warn(f"Of --features, these columns are constant or ids, and were not used: {some(left_out)}. See --use.")
+    return replace(options, use=(*options.use, *usable))
 
 
 def as_in_training(options: DataOptions, saved: TableSchema) -> DataOptions:
     """`--na` and `--bounds` keep their meaning for new data."""
     return replace(options, na=tuple(dict.fromkeys((*saved.na, *options.na))), bounds=options.bounds or saved.bounds)
-
-
-def _require_named_columns(tables: Tables, options: DataOptions) -> None:
-    for option in ("use", "ignore", "categorical", "text"):
-        for name in getattr(options, option):
-            if not any(table.find(name) for table in tables.all):
-                known = (column.name for table in tables.all for column in table)
-                raise InputError(f"--{option}: {unknown('column', name, known)}")
 
 
 def infer_schema(layout: Layout, options: DataOptions) -> TableSchema:
@@ -96,6 +113,7 @@ def infer_schema(layout: Layout, options: DataOptions) -> TableSchema:
         listing=None if sparse is None else SparseEncoder.fit(sparse.names, sparse.entries),
         structural=structural,
         edge_types=layout.type_names,
+        other_kinds=layout.other_kinds,
     )
 
 
@@ -106,9 +124,9 @@ def build_dataset(
     y = read_labels(layout.rows, schema)
     targets = [layout.rows.find(name) for name in schema.task.target.names]
     rest, graph_of = layout.without(*filter(None, targets)), layout.graph_of
-    of_nodes = _encode(rest.nodes, schema.node_features)
-    of_edges = _encode(rest.edges, schema.edge_features)
-    of_graphs = _encode(rest.graphs, schema.graph_features)
+    of_nodes = encode_columns(rest.nodes, schema.node_features)
+    of_edges = encode_columns(rest.edges, schema.edge_features)
+    of_graphs = encode_columns(rest.graphs, schema.graph_features)
     edges = Edges(
         index=layout.edge_index,
         num_nodes=len(y) if graph_of is None else len(graph_of),
@@ -138,7 +156,6 @@ def build_dataset(
         *_feature_roles(rest.edges, schema.edge_features, of_edges, options, on_request=True),
         *_feature_roles(rest.graphs, schema.graph_features, of_graphs, options, on_request=True),
     ]
-    canonical = layout.row_ids.to_numpy(zero_copy_only=False) if layout.smiles else None
     return Dataset(
         name=tables.name,
         task=schema.task,
@@ -148,7 +165,6 @@ def build_dataset(
         ptr=None if graph_of is None else np.append(0, np.cumsum(np.bincount(graph_of))),
         y=y,
         public_splits=public_splits(split.parts, y, layout.row_ids),
-        groups=None if canonical is None else np.unique(canonical, return_inverse=True)[1].astype(np.int64),
         smiles=layout.smiles,
         split=options.split,
         missing=options.missing,
@@ -156,15 +172,6 @@ def build_dataset(
         encoding=schema,
         facts=_facts(layout, schema, edges, tuple(roles)),
     )
-
-
-def _encode(table: Table, encoders: Sequence[Encoder]) -> list[Block]:
-    if absent := [quote(encoder.column) for encoder in encoders if table.find(encoder.column) is None]:
-        raise InputError(
-            f"{table.file} lacks columns that the model was trained with: {some(absent)}. "
-            "Add them; their cells may be blank."
-        )
-    return [encoder.encode(table.get(encoder.column, "--use")) for encoder in encoders]
 
 
 def _encode_sparse(sparse: SparseFeatures | None, encoder: SparseEncoder) -> Block:
@@ -209,7 +216,8 @@ def _facts(layout: Layout, schema: TableSchema, edges: Edges, roles: tuple[Colum
     if edges.loops or edges.repeats:
         warn(
             f"{layout.edges.file}: merged {count(edges.repeats, 'repeated edge')} and dropped "
-            f"{count(edges.loops, 'self-loop')}, leaving {count(len(edges.undirected) // 2, 'undirected edge')}."
+            f"{count(edges.loops, 'self-loop')}, leaving {count(len(edges.undirected) // 2, 'undirected edge')}. "
+            "A model does so unless it is set to keep direction or types."
         )
     sparse, encoder = layout.sparse, schema.listing
     return SourceFacts(

@@ -1,25 +1,24 @@
-"""The user's own split: a column of train, valid and test, or three columns of flags."""
+"""The user's own split: a column of train, valid and test, three columns of flags, or a column of times or groups."""
 
-import zlib
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from unsmooth.data.dataset import Split
+from unsmooth.data import column_splits
+from unsmooth.data.dataset import Dataset, Split
+from unsmooth.data.given_splits import NO_PART, PART_OF_WORD, PART_WORDS, SET_ASIDE, complete, mention_left_out
 from unsmooth.data.options import DataOptions
-from unsmooth.data.tables import names, strings
-from unsmooth.data.tables.columns import Column, Table, fold
-from unsmooth.data.tables.messages import count
+from unsmooth.data.splits import split_column
+from unsmooth.data.tables import names, part_files, strings
+from unsmooth.data.tables.categories import fold
+from unsmooth.data.tables.columns import Column, Table
+from unsmooth.data.tables.kinds import kind_of
+from unsmooth.data.tables.messages import quote, some
 from unsmooth.errors import InputError, warn
 
-_WORDS = (
-    ("train", "training", "trn"),
-    ("val", "valid", "validation", "validate", "dev"),
-    ("test", "testing", "holdout"),
-)
-_PART = {word: part for part, words in enumerate(_WORDS) for word in words}
-_NO_PART = ("none", "unlabelled", "unlabeled", "unused", "predict", "-")
+_PARTS = PART_OF_WORD | dict.fromkeys(("none", "unlabelled", "unlabeled", "unused", "predict", "-"), SET_ASIDE)
+_FLAGS = ("{} mask", "{} flag", "is {}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +26,7 @@ class GivenSplit:
     """The split that a table states.
 
     Attributes:
-        parts: Each row's part: 0 for training, 1 for validation, 2 for test or -1 for none. None if there is no split.
+        parts: Each row's part: 0 for training, 1 for validation, 2 for test, or below 0 for none. None is no split.
         used: The columns that state it.
         unused: Further columns that look like a split, and so must not become features.
     """
@@ -39,18 +38,21 @@ class GivenSplit:
 
 def find_split(table: Table, options: DataOptions) -> GivenSplit:
     free = table.without(*table.named(*options.target, *options.use, *options.ignore, *options.categorical))
-    found = [column for column in free if _names_parts(column)]
+    by_file = table.find(part_files.COLUMN)
+    found = [column for column in free.without(by_file) if _names_parts(column)]
+    flags = [free.find(*(flag.format(word) for word in words for flag in _FLAGS)) for words in PART_WORDS]
+    if by_file is not None:
+        return _split_by_file(by_file, (*found, *filter(None, flags)), options)
     preferred = [column for column in found if names.key(column.name) in names.SPLIT] or found
     if options.split_column is None and len(preferred) > 1:
         raise InputError(f"{table.file} has several columns of train and test. Choose one with --split-column.")
     column = table.choose(options.split_column, "--split-column", *(column.name for column in preferred))
-    flags = [free.find(*(word + suffix for word in words for suffix in ("mask", "flag"))) for words in _WORDS]
     others = tuple(other for other in (*found, *flags) if other is not None and other is not column)
     if column is not None:
         return GivenSplit(_parts(column), (column,), others)
     if flags[0] is None or options.split_column is not None:
         return GivenSplit(unused=others)
-    parts = np.full(table.rows, -1)
+    parts = np.full(table.rows, NO_PART)
     for part, flag in enumerate(flags):
         if flag is not None:
             marked = flag.strict_numbers("") == 1
@@ -59,52 +61,54 @@ def find_split(table: Table, options: DataOptions) -> GivenSplit:
     return GivenSplit(parts, tuple(filter(None, flags)))
 
 
+def _split_by_file(by_file: Column, others: tuple[Column, ...], options: DataOptions) -> GivenSplit:
+    if (options.split_column or "none").casefold() != "none":
+        raise InputError("The split is given as files, so leave out --split-column.")
+    if others:
+        warn(f"The split is given as files, so it was not read from {some(quote(column.name) for column in others)}.")
+    return GivenSplit(_parts(by_file), (by_file,), others)
+
+
 def _names_parts(column: Column) -> bool:
     """A column with a usual name needs only one `train`, so that a misspelt part is refused and not made a feature."""
     if column.values.type != strings.TEXT or not column.numbers.other.any():
         return False
-    if not strings.among(column.text, _WORDS[0]).true_count:
+    if not strings.among(column.text, PART_WORDS[0]).true_count:
         return False
-    parts = strings.among(column.text, (*_PART, *_NO_PART)).true_count
+    parts = strings.among(column.text, _PARTS).true_count
     return names.key(column.name) in names.SPLIT or parts == column.filled.sum()
 
 
 def _parts(column: Column) -> np.ndarray:
     spellings, codes = column.spellings()
-    parts = np.array([*(_PART.get(fold(text), -1 if fold(text) in _NO_PART else -2) for text in spellings), -1])[codes]
-    column.refuse(parts == -2, "is not train, valid or test. Correct it, or give --split-column none.")
-    return parts
+    misspelt = [at for at, text in enumerate(spellings) if fold(text) not in _PARTS]
+    column.refuse(np.isin(codes, misspelt), "is not train, valid or test. Correct it, or give --split-column none.")
+    return np.array([*(_PARTS[fold(text)] for text in spellings), NO_PART])[codes]
 
 
 def public_splits(parts: np.ndarray | None, y: np.ndarray, keys: pa.Array) -> tuple[Split, ...]:
     """`keys` identify the rows whatever their order. Rows with one key end in one part."""
     if parts is None:
         return ()
-    labelled = ~np.isnan(y).all(axis=1)
-    if unplaced := int((labelled & (parts < 0)).sum()):
-        warn(f"The split column leaves out {count(unplaced, 'labelled row')}, which will not be used.")
-    parts = np.where(labelled, parts, -1)
-    if not (parts == 0).any():
-        raise InputError("The split column has no labelled row for training. Correct it, or give --split-column none.")
-
-    distinct, groups = strings.factorise(keys)
-    earliest = np.full(len(distinct), 3)
-    np.minimum.at(earliest, groups[parts >= 0], parts[parts >= 0])
-    if moved := int(((parts >= 0) & (parts != earliest[groups])).sum()):
-        warn(
-            f"The split column separates copies of a molecule. Moved {count(moved, 'row')} to the earlier copy's part."
-        )
-    for part, name in ((1, "validation"), (2, "test")):
-        if not (earliest == part).any():
-            warn(f"The split column has no labelled {name} rows, so every sixth training row became one.")
-            earliest[_every_sixth(np.flatnonzero(earliest == 0), distinct.to_pylist(), groups, y)] = part
-    parts = np.where(parts >= 0, earliest[groups], -1)
-    return (Split(*(np.flatnonzero(parts == part) for part in range(3))),)
+    distinct, units = strings.factorise(keys)
+    split = complete(parts, y, units, distinct.to_pylist())
+    mention_left_out(split, y)
+    return (split,)
 
 
-def _every_sixth(candidates: np.ndarray, keys: list[str], groups: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Choose every sixth candidate. They are sorted by the first target, to stratify the choice, and then by a hash."""
-    target = np.full(len(keys), np.inf)
-    np.fmin.at(target, groups, y[:, 0])
-    hashes = [zlib.crc32(keys[candidate].encode()) for candidate in candidates]
-    return candidates[np.lexsort((hashes, target[candidates]))][min(3, max(len(candidates) - 1, 1)) :: 6]
+def followed_column(table: Table, graph: Column | None, options: DataOptions) -> Column | None:
+    """The column of `--split time:COLUMN` or `group:COLUMN`. It may be the `graph` id, which `table` lacks."""
+    if (by_column := split_column(options.split)) is None:
+        return None
+    if graph is not None and names.key(graph.name) == names.key(by_column[1]):
+        return graph
+    if (column := table.get(by_column[1], "--split")) in table.named(*options.target):
+        raise InputError(f"--split {options.split} names the target. Choose another column.")
+    return column
+
+
+def following(data: Dataset, column: Column, split: str) -> Dataset:
+    if split.startswith("group:"):
+        return column_splits.by_group(data, column.categories[1].astype(np.int64), column.name)
+    are_numbers = kind_of(column) != "date" and column.numbers.other.sum() <= column.filled.sum() / 2
+    return column_splits.by_time(data, column.strict_numbers("") if are_numbers else column.times, column.name)

@@ -28,6 +28,8 @@ def stack_tables(tables: Sequence[Table]) -> Table:
 def _places(table: Table) -> np.ndarray:
     """What follows the word "line" in a message about each row."""
     lines = table.columns[0].lines if table.columns else np.zeros(table.rows, dtype=int)
+    if lines.dtype == object:  # The table was stacked before.
+        return lines
     return np.array([f"{line} of {table.file}" for line in lines.tolist()], dtype=object)
 
 
