@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
@@ -14,6 +15,7 @@ from unsmooth.errors import InputError
 from unsmooth.progress import say
 
 _RECEIPTS = ".unsmooth"
+_BLOCK_BYTES = 2**20
 _SECONDS_TO_WRITE = 60  # A partial file that is older belongs to a process that was killed.
 
 
@@ -62,7 +64,8 @@ class Folder:
                         partial.unlink()
             yield
 
-    def write(self, name: str, content: bytes | str) -> Path:
+    def write(self, name: str, content: bytes | str | BinaryIO) -> Path:
+        """An open file is copied from its start, and is never in memory as a whole."""
         content = content.encode() if isinstance(content, str) else content
         self.claim()
         old, new = self._receipt_of_existing(name), self._receipt(name, content)
@@ -72,7 +75,7 @@ class Folder:
             old.unlink(missing_ok=True)
         return self.path / name
 
-    def write_without_receipt(self, name: str, content: bytes) -> None:
+    def write_without_receipt(self, name: str, content: bytes | BinaryIO) -> None:
         """For a file whose name is a hash, and so cannot be a user's."""
         (self.path / _RECEIPTS).mkdir(parents=True, exist_ok=True)
         write_atomically(self.path / name, content, self.path / _RECEIPTS / f"{secrets.token_hex(8)}.partial")
@@ -94,25 +97,38 @@ class Folder:
                 (self.path / name).unlink(missing_ok=True)
                 receipt.unlink(missing_ok=True)
 
-    def _receipt(self, name: str, content: bytes) -> Path:
-        return self.path / _RECEIPTS / hashlib.sha256(name.encode() + b"\0" + content).hexdigest()[:32]
+    def _receipt(self, name: str, content: bytes | BinaryIO) -> Path:
+        digest = hashlib.sha256(name.encode() + b"\0")
+        for block in _blocks(content):
+            digest.update(block)
+        return self.path / _RECEIPTS / digest.hexdigest()[:32]
 
     def _receipt_of_existing(self, name: str) -> Path | None:
         file = self.path / name
         for _ in range(2):  # Another writer may replace the file and its receipt between our two looks.
             if not os.path.lexists(file):
                 return None
-            if file.is_file() and (receipt := self._receipt(name, file.read_bytes())).exists():
-                return receipt
+            if file.is_file():
+                with file.open("rb") as content:
+                    if (receipt := self._receipt(name, content)).exists():
+                        return receipt
         raise InputError(f"{file} was written or changed by something else. Move it, or choose another --out.")
 
 
-def write_atomically(file: Path, content: bytes, partial: Path) -> None:
+def _blocks(content: bytes | BinaryIO) -> Iterator[bytes]:
+    if isinstance(content, bytes):
+        yield content
+    else:
+        content.seek(0)
+        yield from iter(lambda: content.read(_BLOCK_BYTES), b"")
+
+
+def write_atomically(file: Path, content: bytes | BinaryIO, partial: Path) -> None:
     """Afterwards, and after a kill or a full disk at any point, `file` holds either its old content or the new."""
     file.parent.mkdir(parents=True, exist_ok=True)
     try:
         with partial.open("xb") as stream:
-            stream.write(content)
+            stream.writelines(_blocks(content))
             stream.flush()
             os.fsync(stream.fileno())
         partial.replace(file)

@@ -33,6 +33,7 @@ class Run:
             `confusion`: `{"part": "test", "classes": [name], "counts": [[measured][predicted]]}`.
             `scatter`: `{"part": "test", "targets": {name: {"measured": [...], "predicted": [...]}}}`.
             `targets`: `{name: {"rows": 20, "r2": 0.8, ..., "constant": {"r2": 0.0, ...}}}`, for the same part.
+            `insights`: What the model relies on, and its worst molecules, as `tasks.insights.Insights`.
             `layers`: `[{"layer": 1, "row_diff": ..., ...}]`, the rows of `unsmooth.probe`.
             `tsne`: `{"classes": [name], "labels": [class index, value or None], "layers": {"5": [[x, y]]}}`.
             `search`: In a `fit`, the run's `SearchEntry`.

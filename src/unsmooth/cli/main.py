@@ -10,6 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from unsmooth import __version__, progress
 from unsmooth.cli.diagnose import diagnose
+from unsmooth.cli.evaluate import evaluate
 from unsmooth.cli.fit import fit
 from unsmooth.cli.inspect import inspect
 from unsmooth.cli.methods import methods
@@ -28,7 +29,8 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-for _position, _command in enumerate((inspect, train, sweep, diagnose, fit, predict, reproduce, report, methods)):
+_COMMANDS = inspect, train, sweep, diagnose, fit, predict, evaluate, reproduce, report, methods
+for _position, _command in enumerate(_COMMANDS):
     app.command(_command, sort_key=_position)  # type: ignore[call-overload]
 
 

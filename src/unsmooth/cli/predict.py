@@ -4,7 +4,6 @@ from pathlib import Path
 from unsmooth.cli.flags import DataFlags, JsonFlag
 from unsmooth.data.options import DataOptions
 from unsmooth.errors import InputError
-from unsmooth.folder import Folder
 from unsmooth.records import to_json
 
 
@@ -15,6 +14,9 @@ def predict(
     *,
     out: Path,
     embeddings: Path | None = None,
+    keep: tuple[str, ...] = (),
+    explain: bool = False,
+    workers: int | None = None,
     device: str = "cpu",
     json: JsonFlag = False,
     options: DataFlags = DataOptions(),
@@ -26,10 +28,13 @@ def predict(
         data: New molecules, a grown graph, or another graph with the same columns. It needs no labels.
         out: The CSV file to write.
         embeddings: A second CSV file, for the learned vectors.
+        keep: An input column to copy to the output. Repeat the option for several.
+        explain: Add the nearest training molecules, or the columns and neighbours that mattered most.
+        workers: The number of processes for molecules. By default one for each core, as far as memory allows.
         device: Where to compute: cpu, or a GPU such as cuda or cuda:1.
     """
     from unsmooth.models.loading import load_model
-    from unsmooth.models.predictions import embedding_table, to_csv
+    from unsmooth.models.streaming import Request, predict_to_files
     from unsmooth.training.process import tune
 
     tune()
@@ -40,15 +45,8 @@ def predict(
     for file in files:
         if file.suffix.lower() != ".csv" or file.is_dir():
             raise InputError(f"{file} is not the name of a CSV file. Give one such as predictions.csv.")
-    dataset = loaded.read(data, options)
-    for file in files:
-        Folder(file.parent).claim(file.name)
-    table = loaded.tabulate(dataset, loaded.columns(dataset))
-    tables = {out: table} | ({embeddings: embedding_table(dataset, loaded.embeddings(dataset))} if embeddings else {})
-    for file, content in tables.items():
-        with (folder := Folder(file.parent)).lock():
-            folder.write(file.name, to_csv(content))
-    rows, skipped = len(table), int((table.iloc[:, -1] != "").sum())
+    request = Request(options=options, keep=keep, explain=explain, embeddings=embeddings is not None)
+    rows, skipped = predict_to_files(loaded, data, request, files, workers)
     if json:
         print(
             to_json({"out": str(out), "embeddings": embeddings and str(embeddings), "rows": rows, "skipped": skipped})

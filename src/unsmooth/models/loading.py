@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 from unsmooth.errors import InputError, warn
+from unsmooth.models import reference
 from unsmooth.models.ensemble import Ensemble
 from unsmooth.models.model import Model
 from unsmooth.models.registry import assemble
@@ -22,8 +24,9 @@ def load_model(
 ) -> Model:
     """Open the `--out` of `train` or `fit`. No code is loaded, so a backbone of your own must be passed again."""
     description, tensors = read_model(folder)
+    weights = {name: tensor for name, tensor in tensors.items() if not name.startswith(reference.PREFIX)}
     try:
-        model = rebuild(description, tensors, parse_device(device), backbone)
+        model = rebuild(description, weights, parse_device(device), backbone)
     except RuntimeError as error:
         if backbone is None:
             raise
@@ -35,7 +38,7 @@ def load_model(
                 "installed. Some descriptors change between releases, and predictions with them. Install that "
                 "version, or train again."
             )
-    return model
+    return replace(model, reference=reference.saved_reference(tensors))
 
 
 def rebuild(

@@ -2,9 +2,9 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from torch import Tensor
@@ -15,7 +15,9 @@ from unsmooth.data.options import DataOptions
 from unsmooth.data.schema import Encoding, encoding_from_json, encoding_to_json
 from unsmooth.folder import Folder
 from unsmooth.models.problem import Origin
+from unsmooth.models.reference import Reference, remember
 from unsmooth.models.storage import model_files
+from unsmooth.progress import shown
 from unsmooth.results import claim_result, publish
 from unsmooth.tasks.task import Task
 
@@ -29,23 +31,46 @@ class Model(ABC):
 
     Attributes:
         encoding: How the reader makes its features.
+        reference: What it remembers of its training data. The members of an ensemble have none of their own.
     """
 
     task: Task
     encoding: Encoding
     origin: Origin
+    reference: Reference | None = None
 
-    def predict(self, data: Any = None, **options: Any) -> "pd.DataFrame":
-        """One row for each input row, in the user's ids, class names and units. `options` are those of `load`."""
-        dataset = self.read(data, DataOptions.of(**options))
-        return self.tabulate(dataset, self.columns(dataset))
+    def predict(
+        self,
+        data: Any = None,
+        *,
+        keep: str | Sequence[str] = (),
+        explain: bool = False,
+        workers: int | None = None,
+        progress: bool = True,
+        **options: Any,
+    ) -> "pd.DataFrame":
+        """One row for each input row, in the user's ids, class names and units.
+
+        Args:
+            data: Anything that `load` takes, or a list or Series of SMILES. Molecules keep their pandas index.
+            keep: Input columns to copy to the result.
+            explain: Add the nearest training molecules, or the columns and neighbours that mattered most.
+            workers: The number of processes for molecules. By default one for each core, if there are thousands.
+            progress: Show a bar on standard error.
+            options: The options of `load`.
+        """
+        from unsmooth.models.streaming import Request, predict_whole  # pandas is slow to import.
+
+        keep = (keep,) if isinstance(keep, str) else tuple(map(str, keep))
+        with shown(progress):
+            request = Request(options=DataOptions.of(**options), keep=keep, explain=explain)
+            return predict_whole(self, data, request, workers)
 
     def embed(self, data: Any = None, **options: Any) -> "pd.DataFrame":
         """Each input row's last hidden state, pooled for a graph. A stack that has none gives its outputs."""
-        from unsmooth.models.predictions import embedding_table  # pandas is slow to import.
+        from unsmooth.models.streaming import Request, predict_whole
 
-        dataset = self.read(data, DataOptions.of(**options))
-        return embedding_table(dataset, self.embeddings(dataset))
+        return predict_whole(self, data, Request(options=DataOptions.of(**options), predictions=False, embeddings=True))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write what `unsmooth.load_model` opens. Another model that the folder holds moves to `previous/`."""
@@ -54,15 +79,23 @@ class Model(ABC):
             publish(place, self.files())
 
     def files(self) -> dict[str, bytes]:
-        return model_files(self.description(), self.tensors())
+        return model_files(self.description(), self.tensors() | (self.reference.tensors() if self.reference else {}))
+
+    def remembering(self, data: Dataset, split: Split) -> Self:
+        """This model, with a reference to the data that it was trained on."""
+        return replace(self, reference=remember(data, split))
 
     @property
     def libraries_of_features(self) -> set[str]:
         """The libraries whose next release may compute other features for it."""
         return set()
 
-    def read(self, data: Any, options: DataOptions = DataOptions()) -> Dataset:
-        return load_like(data, self.task, self.encoding, options)
+    def read(self, data: Any, options: DataOptions = DataOptions(), keep: Sequence[str] = ()) -> Dataset:
+        return load_like(data, self.task, self.encoding, options, keep)
+
+    def pinned_to(self, data: Dataset) -> Self:
+        """The model that takes the known labels of this data, also from altered copies of it."""
+        return self
 
     def outputs(self, data: Dataset) -> np.ndarray:
         """[rows, outputs]: probabilities or values."""
@@ -71,7 +104,11 @@ class Model(ABC):
     def tabulate(self, data: Dataset, columns: dict[str, np.ndarray], split: Split | None = None) -> "pd.DataFrame":
         from unsmooth.models.predictions import prediction_table
 
-        return prediction_table(data, columns, split)
+        return prediction_table(data, columns, self.similarity(data), split)
+
+    def similarity(self, data: Dataset) -> dict[str, np.ndarray]:
+        """The column that says how like the training data each row is, if the model has a reference."""
+        return {"similarity": self.reference.similarity(data)} if self.reference else {}
 
     def columns(self, data: Dataset) -> dict[str, np.ndarray]:
         """The columns of its table of predictions."""

@@ -7,29 +7,41 @@ from unsmooth.cells import inert
 from unsmooth.data.dataset import Dataset, Listing, Split
 
 
-def prediction_table(data: Dataset, columns: dict[str, np.ndarray], split: Split | None = None) -> pd.DataFrame:
+def prediction_table(
+    data: Dataset, columns: dict[str, np.ndarray], further: dict[str, np.ndarray], split: Split | None = None
+) -> pd.DataFrame:
+    """The id, `columns`, the split, the reason, the input columns that were kept, and then the `further` ones."""
     if split is not None:
         parts = np.full(len(data.y), "unlabelled", object)
         parts[data.labelled] = "unused"
         for name in ("train", "val", "test"):
             parts[getattr(split, name)] = name
         columns = columns | {"split": parts}
-    table, listing = _by_input_row(data, pd.DataFrame(columns)), _listing(data)
+    listing = _listing(data)
+    table = _by_input_row(data, pd.DataFrame(columns | further))
     reasons = pd.Series(listing.reasons, index=table.index, dtype=object).fillna("")
-    table.insert(table.shape[1], "reason", reasons, allow_duplicates=True)
-    return table
+    table.insert(1 + len(columns), "reason", reasons, allow_duplicates=True)
+    return _with_kept_columns(table, listing, 2 + len(columns))
 
 
 def embedding_table(data: Dataset, vectors: np.ndarray) -> pd.DataFrame:
     return _by_input_row(data, pd.DataFrame(vectors).add_prefix("embedding_"))
 
 
-def to_csv(table: pd.DataFrame) -> str:
+def to_csv(table: pd.DataFrame, header: bool = True) -> str:
     safe = table.copy()
     for position, dtype in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            safe.isetitem(position, table.iloc[:, position].map(inert, na_action="ignore"))
-    return safe.to_csv(index=False, header=[inert(name) for name in table], lineterminator="\n")
+            safe.isetitem(position, table.iloc[:, position].map(lambda cell: inert(str(cell)), na_action="ignore"))
+    return safe.to_csv(index=False, header=header and [inert(name) for name in table], lineterminator="\n")
+
+
+def _with_kept_columns(table: pd.DataFrame, listing: Listing, position: int) -> pd.DataFrame:
+    """A column that has the name of one of ours is called `input_NAME`."""
+    for offset, (name, cells) in enumerate(listing.kept.items()):
+        heading = f"input_{name}" if name in table else name
+        table.insert(position + offset, heading, pd.Series(cells, dtype=object), allow_duplicates=True)
+    return table
 
 
 def _listing(data: Dataset) -> Listing:
@@ -38,7 +50,9 @@ def _listing(data: Dataset) -> Listing:
 
 
 def _by_input_row(data: Dataset, by_row: pd.DataFrame) -> pd.DataFrame:
+    """Whole numbers become objects, or a skipped row would turn the class 1 of its chunk into 1.0."""
     listing = _listing(data)
+    by_row = by_row.astype(dict.fromkeys(by_row.select_dtypes("integer"), object))
     table = by_row.reindex(listing.rows).reset_index(drop=True)
     table.insert(0, listing.id_name, listing.ids, allow_duplicates=True)
     return table

@@ -5,12 +5,14 @@ import math
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import torch
 
 from unsmooth import __version__, progress
 from unsmooth.data.dataset import Dataset
+from unsmooth.data.splits import make_split
 from unsmooth.models.learner import Fitted, Learner
 from unsmooth.models.model import Model
 from unsmooth.models.problem import Origin, Problem
@@ -42,6 +44,10 @@ class Result(Run):
     @property
     def record(self) -> Run:
         return Run(**self.stored())
+
+    def remembering(self, data: Dataset) -> Self:
+        """This result, with a model that remembers its training data. A run that is only compared needs none."""
+        return replace(self, model=self.model and self.model.remembering(data, make_split(data, self.seed)))
 
 
 def describe(data: Dataset, learner: Learner, seed: int, device: torch.device = CPU, test: bool = True) -> Run:

@@ -24,7 +24,9 @@ _MOST_SCATTER_POINTS = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class LossSettings:
-    loss: Literal["mse", "rmse"] = setting("mse", "The loss of a regression: the mean squared error, or its root.")
+    loss: Literal["mse", "rmse", "mae"] = setting(
+        "mse", "The loss of a regression: the mean squared error, its root, or the mean absolute error."
+    )
     class_weights: Literal["none", "balanced"] = setting(
         "none", "With balanced, every class weighs the same in the loss, however rare it is."
     )
@@ -60,7 +62,9 @@ class Target(ABC):
 
     def objection(self, settings: LossSettings) -> str | None:
         """Why these settings do not fit this kind of target, if they do not."""
-        if settings.class_weights != "none" or settings.label_smoothing:
+        if settings.loss == "mae" and self.kind != "regression":
+            return "loss=mae is for regression"
+        if self.kind != "classification" and (settings.class_weights != "none" or settings.label_smoothing):
             return "class_weights and label_smoothing are for classification"
         return None
 
@@ -114,6 +118,14 @@ class Target(ABC):
     def against_measured(self, predicted: np.ndarray, y: np.ndarray, part: str) -> dict[str, Any]:
         """A confusion matrix, or points of predicted against measured, in the form of `Run.details`."""
 
+    def decisions(self, predicted: np.ndarray) -> np.ndarray:
+        """[rows, targets]: the labels that these predictions stand for."""
+        return predicted
+
+    def label_values(self, y: np.ndarray) -> np.ndarray:
+        """[rows, targets]: the labels as the user wrote them."""
+        return y
+
     def by_target(self, heading: str, values: np.ndarray) -> dict[str, np.ndarray]:
         headings = [f"{heading}_{name}" for name in self.names] if len(self.names) > 1 else [heading]
         return dict(zip(headings, values.T, strict=True))
@@ -128,9 +140,6 @@ class Classes(Target):
     @property
     def outputs(self) -> int:
         return len(self.classes)
-
-    def objection(self, settings: LossSettings) -> str | None:
-        return None
 
     def ideal_predictions(self, y: np.ndarray) -> np.ndarray:
         return (y == np.arange(self.outputs)).astype(float)
@@ -152,9 +161,9 @@ class Classes(Target):
 
     def scored_columns(self, metric: Metric, y: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if not metric.scores_each_class:
-            return y, predicted.argmax(1, keepdims=True)
+            return y, self.decisions(predicted)
         if metric.scores_decisions:
-            predicted = self.ideal_predictions(predicted.argmax(1, keepdims=True))
+            predicted = self.ideal_predictions(self.decisions(predicted))
         first = 1 if self.outputs == 2 else 0  # Of two classes, the second is the positive one.
         return self.ideal_predictions(y)[:, first:], predicted[:, first:]
 
@@ -167,6 +176,12 @@ class Classes(Target):
     def columns(self, predicted: np.ndarray) -> dict[str, np.ndarray]:
         probabilities = {f"probability_{name}": column for name, column in zip(self.classes, predicted.T, strict=True)}
         return {"prediction": _class_values(self.classes)[predicted.argmax(1)], **probabilities}
+
+    def decisions(self, predicted: np.ndarray) -> np.ndarray:
+        return predicted.argmax(1, keepdims=True)
+
+    def label_values(self, y: np.ndarray) -> np.ndarray:
+        return _named(self.classes, y)
 
     def against_measured(self, predicted: np.ndarray, y: np.ndarray, part: str) -> dict[str, Any]:
         return _confusion(self.classes, y[:, 0], predicted.argmax(1), part)
@@ -191,11 +206,17 @@ class Flags(Target):
         return binary_cross_entropy_with_logits(logits, labels.expand_as(logits), reduction="none")
 
     def scored_columns(self, metric: Metric, y: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return y, predicted > 0.5 if metric.scores_decisions else predicted
+        return y, self.decisions(predicted) if metric.scores_decisions else predicted
 
     def columns(self, predicted: np.ndarray) -> dict[str, np.ndarray]:
         answers = _class_values(self.answers)[(predicted > 0.5).astype(int)]
         return self.by_target("prediction", answers) | self.by_target("probability", predicted)
+
+    def decisions(self, predicted: np.ndarray) -> np.ndarray:
+        return predicted > 0.5
+
+    def label_values(self, y: np.ndarray) -> np.ndarray:
+        return _named(self.answers, y)
 
     def against_measured(self, predicted: np.ndarray, y: np.ndarray, part: str) -> dict[str, Any]:
         known = ~np.isnan(y)
@@ -204,7 +225,7 @@ class Flags(Target):
 
 @dataclass(frozen=True, kw_only=True)
 class Numbers(Target):
-    """Measurements. The model fits (y − centre) / scale, after the logarithm if there is one, by its squared error."""
+    """Measurements. The model fits (y − centre) / scale, after the logarithm if there is one, by least squares."""
 
     kind = "regression"
 
@@ -225,7 +246,7 @@ class Numbers(Target):
             return np.exp(values) if self.log_scale else values
 
     def losses(self, logits: "Tensor", labels: "Tensor", settings: LossSettings) -> "Tensor":
-        return (logits - labels).square()
+        return (logits - labels).abs() if settings.loss == "mae" else (logits - labels).square()
 
     def mean_loss(self, means: "Tensor", settings: LossSettings) -> "Tensor":
         return (means.clamp_min(1e-12).sqrt() if settings.loss == "rmse" else means).mean()
@@ -248,6 +269,11 @@ def _class_values(names: tuple[str, ...]) -> np.ndarray:
     """Whole numbers come back as numbers, so that they compare equal to the user's labels. `007` stays text."""
     numbered = all(re.fullmatch(r"0|-?[1-9][0-9]{0,6}", name) for name in names)
     return np.array([int(name) for name in names]) if numbered else np.array(names, object)
+
+
+def _named(classes: tuple[str, ...], y: np.ndarray) -> np.ndarray:
+    """An unknown label is None."""
+    return np.array([*_class_values(classes).tolist(), None], object)[np.nan_to_num(y, nan=-1).astype(int)]
 
 
 def _confusion(classes: tuple[str, ...], measured: np.ndarray, predicted: np.ndarray, part: str) -> dict[str, Any]:
