@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from unsmooth import measures, nn
     from unsmooth.api.diagnose import diagnose
+    from unsmooth.api.evaluate import evaluate
     from unsmooth.api.fit import fit
     from unsmooth.api.load import load
     from unsmooth.api.probe import probe
@@ -29,6 +30,7 @@ __all__ = [
     "TGCLLoss",
     "accelerate",
     "diagnose",
+    "evaluate",
     "fit",
     "load",
     "load_model",

@@ -95,7 +95,7 @@ def test_new_molecules_keep_their_rows_and_units_and_do_not_depend_on_each_other
     ).model
     new = ["CCO", "not a molecule", "C", "[Na+].[Cl-]", "c1ccccc1"]
     together = model.predict(pd.DataFrame({"smiles": new}))
-    assert list(together) == ["smiles", "prediction_boils", "prediction_odd", "reason"]
+    assert list(together) == ["smiles", "prediction_boils", "prediction_odd", "reason", "similarity"]
     assert list(together["smiles"]) == new
     assert (
         list(together["reason"] != "")

@@ -54,6 +54,7 @@ def train(
         with reserved(out if ranks.is_first() else None, with_model=True) as folder:
             with ranks.together(parse_device(device)) as own_device:
                 result = run(dataset, learner, seed, own_device)
+            result = finish(lambda: result.remembering(dataset))[0]
             if folder:
                 finish(lambda: _write(folder, dataset, result))
     return result
