@@ -123,6 +123,11 @@ def test_a_dictionary_counts_the_rows_that_the_user_gave():
     assert parts(unsmooth.load(frame, split=by_label)) == ([0, 1], [2], [3])
 
 
+def test_a_dictionary_may_separate_enantiomers_but_not_copies():
+    frame = pd.DataFrame({"smiles": ["C[C@H](N)O", "CCO", "CC", "C[C@@H](N)O", "OCC"], "y": np.arange(5) / 3})
+    assert parts(unsmooth.load(frame, split={"train": [0, 1], "val": [2], "test": [3, 4]})) == ([0, 1, 4], [2], [3])
+
+
 def test_the_other_functions_take_the_dictionary_too():
     given = dict(zip(("train", "valid", "test"), GIVEN, strict=True))
     data, settings = data_and_overrides(pyg(), None, {"split": given, "epochs": 1})

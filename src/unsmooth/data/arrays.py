@@ -241,4 +241,4 @@ def _report_changes(name: str, given: np.ndarray, nodes: int, edges: Edges) -> N
         "self-loops were dropped": edges.loops,
     }
     if changes := [f"{count:,} {change}" for change, count in counts.items() if count]:
-        warn(f"The edges of {name} must be undirected and unique: {', '.join(changes)}.")
+        warn(f"For the undirected graph of {name} that models use by default, {', '.join(changes)}.")

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -42,15 +43,21 @@ class Edges:
         """How many edges join a pair of nodes that an earlier edge joins, in either direction."""
         return len(self) - self.loops - len(self.undirected) // 2
 
+    @cached_property
+    def is_directed(self) -> bool:
+        """Whether some edge has no return edge."""
+        adjacency = sparse.csr_array((np.ones(len(self), dtype=bool), tuple(self.index)), shape=(self.num_nodes,) * 2)
+        return (adjacency != adjacency.T).nnz > 0
+
     def take(self, edges: np.ndarray | slice) -> Self:
         weight, attr, kind = (
             None if values is None else values[edges] for values in (self.weight, self.attr, self.type)
         )
         return replace(self, index=self.index[:, edges], weight=weight, attr=attr, type=kind)
 
-    def with_reverses(self) -> Self:
-        """Add the reverse of each edge but the loops, for a source that lists each undirected edge once."""
-        reversible = np.flatnonzero(self.index[0] != self.index[1])
+    def with_reverses(self, undirected: np.ndarray | bool = True) -> Self:
+        """Add the reverse of each `undirected` edge but the loops, for a source that lists such an edge once."""
+        reversible = np.flatnonzero(undirected & (self.index[0] != self.index[1]))
         both = self.take(np.append(np.arange(len(self)), reversible))
         return replace(both, index=np.hstack([self.index, self.index[::-1, reversible]]))
 

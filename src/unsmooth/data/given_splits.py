@@ -132,14 +132,23 @@ def with_dictionary(data: Dataset, given: Mapping[Any, Any], source: Any) -> Dat
         parts = _parts(masks)
     except InputError as error:
         raise InputError(f"Cannot use split=: {error}") from None
-    units = np.arange(len(data.y)) if data.groups is None else data.groups
-    keys = np.arange(units.max() + 1).astype(object)
-    if data.listing is not None:
-        kept = data.listing.rows >= 0
-        keys[units[data.listing.rows[kept]]] = data.listing.ids[kept]
+    keys, units = np.unique(_keys(data), return_inverse=True)
     split = complete(parts, data.y, units, keys.tolist())
     mention_left_out(split, data.y)
     return replace(data, public_splits=(split,))
+
+
+def _keys(data: Dataset) -> np.ndarray:
+    """What identifies each row, as the table reader has it: a canonical SMILES, an id, or else the row's number."""
+    if data.smiles is not None:
+        from unsmooth.features.molecules import featurise  # Only molecules need RDKit.
+
+        return np.array(featurise(data.smiles).smiles, dtype=object)
+    keys = np.arange(len(data.y)).astype(object)
+    if data.listing is not None:
+        kept = data.listing.rows >= 0
+        keys[data.listing.rows[kept]] = data.listing.ids[kept]
+    return keys
 
 
 def _plain(members: Any, source: Any) -> np.ndarray:

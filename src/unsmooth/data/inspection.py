@@ -8,7 +8,6 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from unsmooth.data.dataset import Dataset
-from unsmooth.data.edges import Edges
 from unsmooth.data.splits import make_split, split_name
 from unsmooth.errors import InputError
 
@@ -26,7 +25,7 @@ def summary(data: Dataset) -> dict[str, Any]:
         "features": data.x.shape[1],
         "edge_features": data.edges.num_features,
         "weighted": data.edges.weight is not None,
-        "directed": _is_directed(data.edges),
+        "directed": data.edges.is_directed,
         "edge_types": len(data.edges.type_names),
         "labelled": len(data.labelled),
         "classes": len(task.target.classes) if task.target.kind == "classification" else None,
@@ -49,12 +48,6 @@ def _pairs(data: Dataset) -> sparse.csr_array:
     low, high = data.edges.index.min(axis=0), data.edges.index.max(axis=0)
     kept = low < high
     return sparse.csr_array((np.ones(kept.sum(), dtype=bool), (low[kept], high[kept])), shape=(data.num_nodes,) * 2)
-
-
-def _is_directed(edges: Edges) -> bool:
-    """Whether some edge has no return edge."""
-    adjacency = sparse.csr_array((np.ones(len(edges), dtype=bool), tuple(edges.index)), shape=(edges.num_nodes,) * 2)
-    return (adjacency != adjacency.T).nnz > 0
 
 
 def _class_counts(data: Dataset) -> dict[str, int] | None:

@@ -99,9 +99,23 @@ def test_a_second_node_table_fills_the_blanks_of_the_first(reader):
 
 
 def test_one_row_for_each_label(reader):
-    files = {"labels.csv": 'id,topic\n1,b\n2,a\n1,"c d"\n3,\n1,b\n', "edges.csv": "source,target\n1,2\n2,3\n"}
+    files = {"labels.csv": 'id,topic\n1,b\n2,a\n1,"c, d"\n3,\n1,b\n', "edges.csv": "source,target\n1,2\n2,3\n"}
     data = reader(files, target="topic", task="multilabel")
-    assert data.task.target.names == ("topic=a", "topic=b", "topic=c d")
+    assert data.task.target.names == ("topic=a", "topic=b", "topic=c, d")
     np.testing.assert_array_equal(data.y, [[0, 1, 1], [1, 0, 0], [np.nan] * 3])
     np.testing.assert_array_equal(reader(files, like=data).y, data.y)
     assert "--task multilabel" in reader.refusal(files, target="topic")
+
+
+def test_a_file_of_a_whole_graph_gives_the_edges_unless_there_is_an_edge_table(reader):
+    files = {"nodes.csv": node_table(range(6)), "network.gexf": written(nx.write_gexf, GRAPH)}
+    data = reader(files)
+    assert (reader.pairs(data), data.edges.is_directed) == (pairs_of(range(6)), False)
+    assert reader.pairs(reader(files | {"edges.csv": "source,target\n0,5\n"})) == [("0", "5")]
+    assert "network.gexf" in reader.said
+
+
+def test_directed_and_undirected_edges_in_one_table(reader):
+    edges = "Source,Target,Type\n0,1,Undirected\n1,2,Directed\n"
+    data = reader({"nodes.csv": node_table(range(6)), "edges.csv": edges})
+    assert data.edges.index.T.tolist() == [[0, 1], [1, 2], [1, 0]]

@@ -100,6 +100,7 @@ def test_files_of_graphs(reader):
         ({"edges.csv": edges(), "nodes.csv": nodes(ALL), "t.csv": "id\n8\n9\n"}, {"test": "t.csv"}, "No id in t.csv"),
         ({"train.csv": molecules(TRAIN), "test.csv": "drug,y\nCO,1\n"}, {}, "test file has no valid SMILES"),
         ({"train.csv": molecules(TRAIN), "test.csv": molecules(TEST)}, {"split_column": "name"}, "--split-column"),
+        ({"train_x.csv": molecules(TRAIN), "train_y.csv": "z\n1\n", "test.csv": molecules(TEST)}, {}, "different col"),
     ],
 )
 def test_refusals(reader, files, options, mention):

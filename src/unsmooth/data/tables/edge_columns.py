@@ -134,10 +134,10 @@ def _could_be_types(column: Column) -> bool:
 
 
 def direction_column(table: Table) -> Column | None:
-    """Gephi's column `Type`, which says Directed or Undirected and is no type of edge."""
-    column = table.find("type")
-    if column and strings.among(column.text, ("directed", "undirected")).true_count == len(column):
-        return column
+    """A column that says Directed or Undirected for each edge. Gephi calls it `Type`, though it is no type of edge."""
+    for column in filter(None, (table.find("direction"), table.find("type"))):
+        if strings.among(column.text, ("directed", "undirected")).true_count == len(column):
+            return column
     return None
 
 

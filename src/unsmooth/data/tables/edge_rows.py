@@ -26,7 +26,7 @@ class EdgeRows:
 
     Attributes:
         types: The name of each edge's type.
-        undirected: Whether the tables declare that no edge has a direction.
+        undirected: Whether the tables declare that each edge has no direction.
         other_kinds: The names of the ends that hold another kind of node, whose ids are written as `name:id`.
         rest: The columns that may become features.
         keys: The role of each of the other columns.
@@ -37,7 +37,7 @@ class EdgeRows:
     graph: Column | None
     weight: np.ndarray | None
     types: pa.Array | None
-    undirected: bool
+    undirected: np.ndarray
     other_kinds: tuple[str, ...]
     rest: Table
     keys: Roles
@@ -106,7 +106,7 @@ def _read_table(table: Table, nodes: Sequence[Table], options: DataOptions, save
         graph=graph,
         weight=None if weight is None else _weights(weight),
         types=None if kind is None else _types(kind),
-        undirected=direction is not None and not strings.among(direction.text, ["directed"]).true_count,
+        undirected=_undirected(direction, table.rows)[rows],
         other_kinds=tuple(other_kinds),
         rest=rest.take(rows),
         keys=tuple((role, column) for role, column in roles.items() if column),
@@ -127,6 +127,10 @@ def _whole_rows(table: Table, needed: list[Column]) -> np.ndarray:
     if not whole.any():
         raise InputError(f"{table.file} has no row with both ends. Name them with --edge-from and --edge-to.")
     return np.flatnonzero(whole)
+
+
+def _undirected(direction: Column | None, rows: int) -> np.ndarray:
+    return np.zeros(rows, bool) if direction is None else strings.mask(strings.among(direction.text, ["undirected"]))
 
 
 def _weights(column: Column) -> np.ndarray:
@@ -179,7 +183,7 @@ def _concatenate(parts: list[EdgeRows]) -> EdgeRows:
         graph=graph[0] if graph else None,
         weight=weight,
         types=None if parts[0].types is None else pa.concat_arrays([part.types for part in parts]),
-        undirected=all(part.undirected for part in parts),
+        undirected=np.concatenate([part.undirected for part in parts]),
         other_kinds=tuple(dict.fromkeys(kind for part in parts for kind in part.other_kinds)),
         rest=stack_tables([part.rest for part in parts]),
         keys=tuple(key for part in parts for key in part.keys),

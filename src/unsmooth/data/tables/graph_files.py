@@ -46,6 +46,18 @@ def read_networkx(path: Path, options: DataOptions) -> Any:
     return graph
 
 
+def read_edges_alone(path: Path, options: DataOptions) -> Table:
+    """The edges of a GraphML, GEXF or GML file that stands beside a node table."""
+    graph = read_networkx(path, options)
+    nodes, edges = frames.from_networkx(graph, path.name, options)
+    if unused := nodes.without(nodes.columns[0]).listed():
+        warn(f"Only the edges of {path.name} were read, and not its nodes' attributes: {unused}.")
+    if graph.is_directed():
+        return edges
+    undirected = pa.repeat(pa.scalar("undirected", strings.TEXT), edges.rows)
+    return replace(edges, columns=(*edges.columns, replace(edges.columns[0], name="direction", values=undirected)))
+
+
 def _parse_gml(text: str) -> Any:
     """In GML the `label` is a node's name. It becomes the id if every node has one of its own."""
     import networkx
@@ -83,7 +95,7 @@ def read_matrix_market(path: Path, nodes: Table | None, options: DataOptions) ->
     if (matrix.data != 1).any():
         table["weight"] = pa.array(matrix.data)
     if symmetry == "symmetric":
-        table["type"] = pa.repeat("undirected", matrix.nnz)
+        table["direction"] = pa.repeat("undirected", matrix.nnz)
     return frames.from_arrow(path.name, table.items(), np.arange(matrix.nnz) + 1, "entry", options)
 
 

@@ -59,7 +59,7 @@ class Layout:
     edge_type: np.ndarray | None = None
     type_names: tuple[str, ...] = ()
     other_kinds: tuple[str, ...] = ()
-    undirected: bool = False
+    undirected: np.ndarray | bool = False
     graph_of: np.ndarray | None = None
     atoms: np.ndarray | None = None
     bonds: np.ndarray | None = None
@@ -164,7 +164,7 @@ def _one_graph(
         edge_type=edge_type,
         type_names=type_names,
         other_kinds=edges.other_kinds,
-        undirected=tables.undirected or edges.undirected,
+        undirected=edges.undirected | tables.undirected,
         skipped=edges.skipped + int((nodes.rows < 0).sum()),
         merged=int((nodes.rows >= 0).sum()) - len(nodes.ids),
     )

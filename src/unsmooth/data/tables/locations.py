@@ -26,7 +26,8 @@ _TABLES = (
     ".csv .tsv .tab .txt .dat .xlsx .xlsm .xls .parquet .pq .sdf .sd .smi .graphml .edgelist .edges .cites .content "
     ".sif .mtx .gexf .gml"
 )
-_NOT_DATA = {"readme", "license", "licence", "notes", "requirements", "predictions", "embeddings"}
+_WHOLE_GRAPHS = (".graphml", ".gexf", ".gml", ".mtx")
+_NOT_DATA = "readme license licence notes requirements predictions embeddings submission samplesubmission"
 
 
 @dataclass(frozen=True)
@@ -150,7 +151,7 @@ def _data_files(folder: Path) -> list[Path]:
         file
         for file in files
         if not file.name.startswith((".", "~$"))
-        and names.key(file.stem) not in _NOT_DATA
+        and names.key(file.stem) not in _NOT_DATA.split()
         and (suffix(file) in _TABLES.split() or (suffix(file) == ".json" and _role(file.name) == "features"))
         and not (suffix(file) == ".mtx" and _role(file.name) != "edges")
     ]
@@ -159,7 +160,7 @@ def _data_files(folder: Path) -> list[Path]:
 def _role(name: str) -> str | None:
     words = names.words(name)
     words += map(str.__add__, words, words[1:])
-    by_suffix = "edges" if {"mtx", "sif"} & set(words) else None
+    by_suffix = "edges" if suffix(Path(name)) in (*_WHOLE_GRAPHS, ".sif") else None
     return next((role for role, usual in _WORDS.items() if set(usual.split()) & set(words)), by_suffix)
 
 
@@ -174,6 +175,9 @@ def _assign(name: str, place: str, entries: dict[str, Any], options: DataOptions
     for entry in free:
         if entry not in parts:
             by_role[_role(entry)].append(entry)
+    copies = [entry for entry in by_role["edges"] if suffix(Path(entry)) in _WHOLE_GRAPHS]
+    copies = copies if len(copies) < len(by_role["edges"]) else []  # Beside an edge table they are likely its exports.
+    by_role["edges"] = [entry for entry in by_role["edges"] if entry not in copies]
     taken = {role for role in _WORDS if by_role[role] or role in given}
     open_roles = {"nodes", "edges"} - taken
     if len(by_role[None]) == 1 and len(open_roles) == 1:
@@ -191,7 +195,7 @@ def _assign(name: str, place: str, entries: dict[str, Any], options: DataOptions
             "Name the files with --nodes and --edges, or give the one file of molecules."
         )
     nodes = [] if "nodes" in given else by_role["nodes"] + by_role["labels"]
-    if unused := by_role[None] + (by_role["labels"] if "nodes" in given else []):
+    if unused := by_role[None] + copies + (by_role["labels"] if "nodes" in given else []):
         warn(f"Not read from {place}: {some(unused)}. Name a table with --nodes, --edges, --features or --test.")
     return Sources(
         name,

@@ -1,5 +1,6 @@
 """A split that is given as files. Each file's rows get a column that names its part, like a user's split column."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,6 +27,18 @@ def part_of_file(name: str) -> str | None:
 def marked(table: Table, part: str) -> Table:
     values = pa.repeat(pa.scalar(part, strings.TEXT), table.rows)
     return replace(table, columns=(*table.columns, replace(table.columns[0], name=COLUMN, values=values)))
+
+
+def require_same_columns(tables: Sequence[Table]) -> None:
+    """Several files of one part are stacked. That would be wrong for files that describe the same molecules."""
+    first: dict[str, Table] = {}
+    for table in tables:
+        other = first.setdefault(table.columns[-1].text[0].as_py(), table)
+        if {names.key(column.name) for column in table} != {names.key(column.name) for column in other}:
+            raise InputError(
+                f"{other.file} and {table.file} are for one part of the split and have different columns. "
+                "Join them in one file, or give the training file with --test and --features."
+            )
 
 
 def require_molecules_in_each(table: Table, valid: np.ndarray) -> None:

@@ -161,7 +161,7 @@ def build_dataset(
         task=schema.task,
         x=x,
         unknown=missing,
-        edges=edges.with_reverses() if layout.undirected else edges,
+        edges=edges.with_reverses(layout.undirected) if np.any(layout.undirected) else edges,
         ptr=None if graph_of is None else np.append(0, np.cumsum(np.bincount(graph_of))),
         y=y,
         public_splits=public_splits(split.parts, y, layout.row_ids),
@@ -215,9 +215,10 @@ def _facts(layout: Layout, schema: TableSchema, edges: Edges, roles: tuple[Colum
         return SourceFacts(skipped=layout.skipped, columns=roles, copies=copies)
     if edges.loops or edges.repeats:
         warn(
-            f"{layout.edges.file}: merged {count(edges.repeats, 'repeated edge')} and dropped "
-            f"{count(edges.loops, 'self-loop')}, leaving {count(len(edges.undirected) // 2, 'undirected edge')}. "
-            "A model does so unless it is set to keep direction or types."
+            f"{layout.edges.file}: in the undirected graph that models use by default, "
+            f"{count(edges.repeats, 'repeated edge')} will be merged and {count(edges.loops, 'self-loop')} dropped, "
+            f"leaving {count(len(edges.undirected) // 2, 'edge')}. See the settings direction, edge_types and "
+            "repeated_edges."
         )
     sparse, encoder = layout.sparse, schema.listing
     return SourceFacts(

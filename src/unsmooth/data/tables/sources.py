@@ -87,7 +87,9 @@ def _parts(found: Sources, options: DataOptions, is_value: IsValue) -> tuple[Tab
 
 
 def _molecules(found: Sources, tables: list[Table], options: DataOptions) -> Tables:
-    molecules = stack_tables([*tables, *_parts(found, options, _is_smiles)])
+    parts = _parts(found, options, _is_smiles)
+    part_files.require_same_columns(parts)
+    molecules = stack_tables([*tables, *parts])
     if found.features is None:
         return Tables(name=found.name, molecules=molecules)
     added = molecule_features.aligned(open_table(found.features, options, _is_smiles), molecules, options)
@@ -112,6 +114,8 @@ def _graph(found: Sources, options: DataOptions) -> Tables:
     def open_edges(source: TableSource) -> Table:
         if isinstance(source, Path) and suffix(source) == ".mtx":
             return graph_files.read_matrix_market(source, next(iter(nodes), None), options)
+        if isinstance(source, Path) and suffix(source) in graph_files.NETWORKX_FORMATS:
+            return graph_files.read_edges_alone(source, options)
         return open_table(source, options, is_id)
 
     return Tables(
