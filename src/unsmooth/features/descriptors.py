@@ -90,8 +90,8 @@ def _rows(smiles: tuple[str, ...], describe: Callable[[Any], Any]) -> np.ndarray
     """Values pass through asinh, so that a molecule far larger than those in training stays in range."""
     from rdkit import rdBase
 
-    from unsmooth.features.molecules import parse
+    from unsmooth.features.molecules import canonical_molecule
 
     with rdBase.BlockLogs():
-        values = np.vstack([describe(parse(text)) for text in smiles])
+        values = np.vstack([describe(canonical_molecule(text)) for text in smiles])
     return np.arcsinh(np.nan_to_num(values, nan=0, posinf=0, neginf=0)).astype(np.float32)

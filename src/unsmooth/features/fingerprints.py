@@ -16,13 +16,13 @@ def morgan_counts(smiles: Smiles) -> sparse.csr_array:
     from rdkit import rdBase
     from rdkit.Chem import rdFingerprintGenerator
 
-    from unsmooth.features.molecules import parse
+    from unsmooth.features.molecules import canonical_molecule
 
     generator = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=SIZE, includeChirality=True)
     positions, counts, starts = list[int](), list[int](), [0]
     with rdBase.BlockLogs():
         for text in smiles:
-            found = generator.GetCountFingerprint(parse(text)).GetNonzeroElements()
+            found = generator.GetCountFingerprint(canonical_molecule(text)).GetNonzeroElements()
             positions += found.keys()
             counts += found.values()
             starts.append(len(positions))
