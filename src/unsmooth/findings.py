@@ -108,9 +108,10 @@ class SearchEntry(Struct, frozen=True, kw_only=True):
 
     Attributes:
         number: Runs are numbered from 0, in the order in which they started.
-        role: Why the search ran it, such as `baseline`, `control`, `portfolio` or `refinement`.
+        role: Why the search ran it, such as `baseline`, `control`, `deep`, `portfolio` or `refinement`.
         variant: Which of the recipe's variants was run.
         error: The validation error by which the search ranks runs. None if the run left no model.
+        fold_error: The same over the training rows too, for a run that is cross-validated.
     """
 
     number: int
@@ -118,6 +119,7 @@ class SearchEntry(Struct, frozen=True, kw_only=True):
     recipe: str
     variant: int = 0
     error: float | None = None
+    fold_error: float | None = None
     seconds: float = 0.0
 
 
@@ -132,7 +134,12 @@ class SearchProgress(Struct, frozen=True, kw_only=True):
 
 
 class ScoredRun(Struct, frozen=True, kw_only=True):
-    """One run of a search, with its own scores. `depth` counts message-passing steps, as `Run.steps` does."""
+    """One run of a search, with its own scores. `depth` counts message-passing steps, as `Run.steps` does.
+
+    Attributes:
+        learner: `network`, `trees`, `kernel` or `linear`.
+        out_of_fold: It learned from the validation rows too, so its `val` is out of fold.
+    """
 
     recipe: str
     method: str
@@ -143,6 +150,8 @@ class ScoredRun(Struct, frozen=True, kw_only=True):
     train: float | None
     val: float | None
     test: float | None
+    learner: str = "network"
+    out_of_fold: bool = False
 
 
 class Member(ScoredRun, frozen=True, kw_only=True):
@@ -159,7 +168,7 @@ class Baseline(ScoredRun, frozen=True, kw_only=True):
 
 
 class DepthComparison(Struct, frozen=True, kw_only=True):
-    """The best deep run against the best shallow one. If the search lacks either, the JSON has no `gain`."""
+    """One recipe at a large depth against depth 2. If the search lacks either, the JSON has no `gain`."""
 
     answer: Literal["yes", "no", "unclear", "unknown"]
     deep: ScoredRun | UnsetType = UNSET
@@ -184,6 +193,7 @@ class FitFindings(Struct, frozen=True, kw_only=True):
         judged_on: The labels behind `baselines`, `depth_helped` and `reliability`: `val` if there are no test labels.
         trials: How many runs the search made. `reused` of them came from an earlier call.
         seconds: The time that all calls spent, out of `budget`.
+        better_budget: If time held the search back, the seconds that would lift that limit.
         details: The ensemble's `confusion` or `scatter`, as in `Run.details`.
     """
 
@@ -202,6 +212,7 @@ class FitFindings(Struct, frozen=True, kw_only=True):
     reused: int
     budget: float
     seconds: float
+    better_budget: float | None = None
     details: dict[str, Any] = {}
 
 

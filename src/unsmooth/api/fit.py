@@ -58,7 +58,8 @@ def fit(
         problem = search_problem(dataset, seed, metric)
         with reserved(out, with_model=True) as folder:
             history = SearchHistory(problem, dataset.name, folder)
-            clock, reused = Budget(clock.seconds, clock.start - history.earlier_seconds), len(history.runs)
+            clock = Budget(clock.seconds, clock.start - history.earlier_seconds, len(dataset.y))
+            reused = len(history.runs)
             planner = Planner(history, clock, None if cluster else worker_device)
             planner.check_budget()
             if reused:
@@ -69,10 +70,15 @@ def fit(
             if not history.models:
                 raise InputError(f"No run gave a model. {' '.join(history.runs[0].notes)}")
             spent = clock.spent if len(history.runs) > reused else history.earlier_seconds
-            facts = {"status": "interrupted" if interrupted else "done", "reused": reused, "budget": clock.seconds}
-            return finish(lambda: output.conclude(dataset, CPU if cluster else worker_device, seconds=spent, **facts))[
-                0
-            ]
+            facts = {
+                "status": "interrupted" if interrupted else "done",
+                "reused": reused,
+                "budget": clock.seconds,
+                "seconds": spent,
+                "better_budget": None if interrupted else planner.better_budget(),
+            }
+            result, _ = finish(lambda: output.conclude(dataset, CPU if cluster else worker_device, **facts))
+            return result
 
 
 class _Output:

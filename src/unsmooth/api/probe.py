@@ -23,7 +23,7 @@ def probe(model: Any, data: Any, *, layers: Any = None, **options: Any) -> pd.Da
     The table's `attrs` hold the model's `range` in hops, and its `influence`: the share from 0, 1, 2, ... hops away.
 
     Args:
-        model: Any PyG model, or what `train`, `fit` or `load_model` returns. Of an ensemble, its heaviest member.
+        model: Any PyG model, or what `train`, `fit` or `load_model` returns. Of an ensemble, its heaviest network.
         data: For a PyG model, a PyG `Data` or `Batch`, or what `load` returns. For ours, anything that `load` takes.
         layers: For a PyG model, as for `DeepSupervision`.
         options: For our models, those of `load`. The target, the split and the blanked cells are the training's.
@@ -33,9 +33,11 @@ def probe(model: Any, data: Any, *, layers: Any = None, **options: Any) -> pd.Da
     if layers is not None:
         raise InputError("layers= is for PyG models. Ours are probed at every layer.")
     model = model if isinstance(model, Model) else model.model
-    model = model.members[0] if isinstance(model, Ensemble) else model
+    model = model.network if isinstance(model, Ensemble) else model
     if not isinstance(model, NetworkModel):
-        raise InputError("This run diverged, so it has no model to probe.")
+        raise InputError(
+            "Only a trained network has layers to probe. This run diverged, or gave a model of another kind."
+        )
     as_trained: dict[str, Any] = {"split": model.origin.split, "missing": model.origin.missing}
     if isinstance(model.encoding, TableSchema) and not isinstance(data, Dataset):
         as_trained["target"] = model.task.target.names

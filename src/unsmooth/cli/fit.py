@@ -39,6 +39,7 @@ def fit(
     from unsmooth.api.fit import fit
     from unsmooth.findings import FitFindings, decode
     from unsmooth.report.fit_summary import in_words
+    from unsmooth.report.target_scores import print_targets
     from unsmooth.training.process import tune
 
     tune(1)  # The cores are the workers'.
@@ -46,4 +47,6 @@ def fit(
     place: dict[str, Any] = {"workers": workers, "cluster": cluster, "device": device, "out": out}
     result = fit(data, budget=clock, seed=seed, metric=metric, **place | dataclasses.asdict(options))
     print(to_json(result.summary()) if json else "\n".join(in_words(decode(result.summary(), FitFindings))))
+    if not json:
+        print_targets(result.targets, result.judged_on)
     print(f"The model, predictions.csv and report.html are in {out}.", file=sys.stderr)

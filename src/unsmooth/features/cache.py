@@ -1,6 +1,6 @@
 """Features of the latest list of molecules, which every run of a search and every member of an ensemble asks for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -17,11 +17,6 @@ def computed(smiles: Smiles) -> dict[str, Any]:
     if latest[0] != smiles:
         latest = _latest = smiles, {}
     return latest[1]
-
-
-def adopt(smiles: Smiles, tables: Mapping[str, Any]) -> None:
-    """Take over tables that another process computed."""
-    computed(smiles).update(tables)
 
 
 def cached(function: Callable[[Smiles], T]) -> Callable[[Smiles], T]:

@@ -13,6 +13,15 @@ def mean_operator(index: np.ndarray, num_nodes: int, weight: np.ndarray | None =
     return sparse.csr_array((shares.astype(np.float32), (target, source)), shape=(num_nodes, num_nodes))
 
 
+def has_direction(index: np.ndarray, num_nodes: int) -> bool:
+    """False if the edges list an undirected graph: each in both directions, or all from the lower or the higher end."""
+    source, target = index
+    if (source <= target).all() or (source >= target).all():
+        return False
+    pattern = mean_operator(index, num_nodes) != 0
+    return bool((pattern != pattern.T).nnz)
+
+
 def means_by_hop(operator: sparse.csr_array, values: np.ndarray, hops: list[int]) -> list[np.ndarray]:
     """The means after each of these numbers of hops.
 

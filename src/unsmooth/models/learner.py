@@ -37,6 +37,8 @@ class Fitted:
     Attributes:
         model: It is of no use if the status in `history` is `diverged`.
         logits: The model's logits for some rows of the problem. It reuses the features that the fit prepared.
+        is_out_of_fold: The model has learned from the validation rows too. For those and the training rows, `logits`
+            then come from models that did not see them.
     """
 
     model: Model
@@ -46,6 +48,7 @@ class Fitted:
     heads: list[float] = field(default_factory=list)
     prefixes: list[float] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    is_out_of_fold: bool = False
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,10 @@ class Learner(ABC):
     @abstractmethod
     def check(self, data: Dataset) -> None:
         """Raise an `InputError` if it does not fit the data."""
+
+    def description(self) -> dict[str, Any]:
+        """What a saved model holds of it."""
+        return {"method": self.method, "backbone": self.backbone, "settings": self.flat()}
 
     def identity(self) -> list[str]:
         """Whatever decides its result beside its method and settings, as text for a run's key."""

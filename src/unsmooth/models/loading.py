@@ -49,7 +49,8 @@ def rebuild(
             rebuild(member, _under(f"{number}.", tensors), device, backbone)
             for number, member in enumerate(description["members"])
         ]
-        return Ensemble.of(members, description["scales"], description["bias"], description["margin"])
+        spread = description.get("spread", [])  # Format 1 has intervals of one width.
+        return Ensemble.of(members, description["scales"], description["bias"], description["margin"], spread)
     if backbone is None and description["backbone"].startswith("custom:"):
         raise InputError(
             f"This model's backbone is {description['backbone']}. Pass it as load_model(..., backbone=...)."

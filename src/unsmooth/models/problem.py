@@ -1,7 +1,7 @@
 """The data as a learner may see it: one split, features blanked once, and no test label."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -49,3 +49,7 @@ class Problem:
         only_split = Split(split.train, split.val, split.test[:0])
         sealed = replace(blank(data, split, seed), y=y, public_splits=(only_split,), split=None, missing=None)
         return cls(data=sealed, split=split, task=data.task.fitted(y[split.train], metric), origin=origin)
+
+    def model_fields(self) -> dict[str, Any]:
+        """The fields that every model has."""
+        return {"task": self.task, "encoding": self.data.encoding, "origin": self.origin}

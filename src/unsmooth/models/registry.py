@@ -11,6 +11,9 @@ from unsmooth.fields import settings_of
 from unsmooth.models.learner import Learner
 from unsmooth.models.linear_model import Linear
 from unsmooth.models.network import Network
+from unsmooth.models.tabular.kernel import KernelMachine
+from unsmooth.models.tabular.learner import TabularLearner
+from unsmooth.models.tabular.trees import TreeLearner
 from unsmooth.nn.backbones import BACKBONES
 from unsmooth.nn.backbones.adapter import PREFIX, Factory, PyG
 from unsmooth.nn.component import Component
@@ -19,7 +22,8 @@ from unsmooth.remedies.remedy import EXCLUSIVE_STAGES
 from unsmooth.training.settings import Settings
 
 # `--backbone` chooses one of these by the name of its `component`. Any other name gives a `Network`.
-OTHER_LEARNERS = {learner.component.name: learner for learner in (Linear,)}
+_OTHERS: tuple[type[Linear | TabularLearner], ...] = Linear, TreeLearner, KernelMachine
+OTHER_LEARNERS = {learner.component.name: learner for learner in _OTHERS}
 BACKBONE_CHOICES: dict[str, type[Component]] = {
     **BACKBONES,
     **{name: learner.component for name, learner in OTHER_LEARNERS.items()},
@@ -43,6 +47,15 @@ def assemble(method: str, backbone: str | Factory, values: Mapping[str, Any]) ->
     learner = _named(method, backbone)
     _require_known(learner, values)
     return learner.changed(values)
+
+
+def learner_kind(backbone: str) -> str:
+    """`network`, `linear`, `trees` or `kernel`."""
+    return OTHER_LEARNERS.get(backbone, Network).kind
+
+
+def is_tabular(backbone: str) -> bool:
+    return issubclass(OTHER_LEARNERS.get(backbone, Network), TabularLearner)
 
 
 def setting_names(method: str, backbone: str | Factory) -> list[str]:
@@ -87,6 +100,8 @@ def _require_known(learner: Learner, values: Mapping[str, Any]) -> None:
     if name in others:
         owner = name.partition(".")[0]
         raise InputError(f"{name} is a setting of {owner}, which is no part of {learner.method} on {learner.backbone}.")
+    if name in _named("plain", "gcn").flat():
+        raise InputError(f"{name} is a setting of networks, which {learner.backbone} does not have.")
     if name in ("seed", *(field.name for field in dataclasses.fields(DataOptions))):
         raise InputError(f"{name} is an option and not a setting. Give it as --{name.replace('_', '-')}.")
     if owned := [full_name for full_name in others if full_name.endswith(f".{name}")]:

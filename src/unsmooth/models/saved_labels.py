@@ -14,7 +14,7 @@ from unsmooth.graph import KnownLabels
 from unsmooth.tasks.targets import Target
 
 PREFIX = "labels."
-_FOLDS = 4
+FOLDS = 4
 _SAMPLED_EDGES = 256
 _LEAST_SHARE_OF_EDGES, _LEAST_SHARE_OF_FEATURES = 0.5, 0.9
 
@@ -65,7 +65,7 @@ class SavedLabels:
         y = self._labels_of(data, ids)
         known = ~np.isnan(y)
         values = np.hstack([np.nan_to_num(target.ideal_predictions(target.scaled(y))), known])
-        folds = np.where(known.any(1), ids % _FOLDS, -1)
+        folds = np.where(known.any(1), ids % FOLDS, -1)
         return KnownLabels(torch.as_tensor(values, dtype=torch.float32, device=device), folds)
 
     def _labels_of(self, data: Dataset, ids: np.ndarray) -> np.ndarray:

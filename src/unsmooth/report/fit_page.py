@@ -10,8 +10,10 @@ from unsmooth.records import Run, Study
 from unsmooth.report import charts, fit_summary
 from unsmooth.report.content import Content
 from unsmooth.report.figure import Figure, panel
+from unsmooth.report.insight_figures import insight_figures
 from unsmooth.report.palette import GREY, INK, Style, class_style
 from unsmooth.report.report_table import Entry, ReportTable
+from unsmooth.report.target_scores import target_table
 from unsmooth.report.train_page import confusion_matrix, predicted_against_measured
 from unsmooth.tasks.metrics import METRICS, Metric
 
@@ -28,6 +30,11 @@ def fit_content(study: Study) -> Content:
         "The noise is twice the standard error of a difference, from resampling the scored rows.",
         "Validation scores are optimistic, since those labels chose and calibrated the models.",
     ]
+    if any(run.out_of_fold for run in (*found.members, *found.baselines)):
+        caveats.append(
+            "The trees and kernel machines learned from the validation rows too. Their scores there are out of fold."
+        )
+    caveats += fit_summary.limits(found)
     if found.status == "interrupted":
         caveats.append("The search was interrupted.")
     return Content(
@@ -37,9 +44,11 @@ def fit_content(study: Study) -> Content:
         caveats=caveats,
         evidence=[
             _winner_table(found, metric),
+            target_table(found.details.get("targets", {}), found.judged_on),
             _score_by_depth(study.runs, found, metric),
             confusion_matrix(found.details),
             predicted_against_measured(found.details, _MEMBER),
+            *insight_figures(found.details, metric, found.judged_on),
             _search_table(study.runs, metric),
         ],
         appendix_runs=[run for run in study.runs if run.key in member_keys],
@@ -55,7 +64,7 @@ def _winner_table(found: FitFindings, metric: Metric) -> ReportTable:
     records = [{"group": "Winner", "recipe": winner, "val": found.val, "test": found.test}]
     records += [{"group": "Its members", **encode(member)} for member in found.members]
     records += [{"group": "Baselines", **encode(baseline)} for baseline in found.baselines]
-    columns = "group", "recipe", "method", "backbone", "depth", "share", "val", "test"
+    columns = "group", "recipe", "method", "backbone", "depth", "share", "val", "test", "learner"
     return ReportTable(
         name="best",
         title="The winner, its members and the baselines",

@@ -1,5 +1,6 @@
 """What `fit` found, in sentences for the terminal and the page."""
 
+from unsmooth.durations import as_typed
 from unsmooth.findings import Baseline, DepthComparison, FitFindings, ScoredRun
 from unsmooth.report.wording import counted
 from unsmooth.tasks.metrics import METRICS, PARTS, Metric
@@ -8,10 +9,14 @@ _DEPTH_ANSWERS = {"yes": "Depth helped.", "no": "Depth hurt.", "unclear": "Depth
 
 
 def in_words(found: FitFindings) -> list[str]:
-    return [headline(found), *gains(found), depth(found), *reliability(found)]
+    return [headline(found), *gains(found), depth(found), *reliability(found), *limits(found)]
 
 
 def model_name(run: ScoredRun) -> str:
+    if run.learner == "kernel":
+        return "a support-vector machine"
+    if run.learner == "trees":
+        return f"trees on features from {counted(run.depth, 'hop')}"
     return f"{run.method} on {run.backbone} at depth {run.depth}" if run.depth else "a model without edges"
 
 
@@ -48,8 +53,8 @@ def depth(found: FitFindings) -> str:
         return "Whether depth helps is not known: the search has no scores for both a deep and a shallow model."
     deep, shallow = getattr(pair.deep, found.judged_on), getattr(pair.shallow, found.judged_on)
     return (
-        f"{_DEPTH_ANSWERS[pair.answer]} The best single model of more than 2 steps ({model_name(pair.deep)}) scores "
-        f"{metric.score(deep)}, and the best other one ({model_name(pair.shallow)}) {metric.score(shallow)}. "
+        f"{_DEPTH_ANSWERS[pair.answer]} In a comparison, {model_name(pair.deep)} scores {metric.score(deep)}, and "
+        f"{model_name(pair.shallow)} scores {metric.score(shallow)}. "
         f"The deep one is {_compared(metric, deep, shallow, pair)}."
     )
 
@@ -64,6 +69,13 @@ def reliability(found: FitFindings) -> list[str]:
         gap = 100 * measured.calibration_error
         return [f"On the {part} labels, its stated confidence is off by {gap:.1f} points on average."]
     return []
+
+
+def limits(found: FitFindings) -> list[str]:
+    """One sentence, or none if the budget was enough."""
+    if found.better_budget is None:
+        return []
+    return [f"Time was too short for the networks to train in full. Try --budget {as_typed(found.better_budget)}."]
 
 
 def _compared(metric: Metric, ours: float, theirs: float, difference: Baseline | DepthComparison) -> str:

@@ -23,7 +23,12 @@ def inline(monkeypatch):
         def stream(self, feed):
             for _, (key, trial) in zip(range(self.trials), iter(feed.ask, None), strict=False):
                 self.seen.append(trial)
-                yield key, replace(trial, learner=trial.learner.changed({"epochs": 12})).perform(self.device)
+                yield (
+                    key,
+                    replace(
+                        trial, learner=trial.learner.changed({"epochs": 12, "trees.rounds": 4, "trees.folds": 2})
+                    ).perform(self.device),
+                )
                 feed.tick()
                 self.after_each()
 

@@ -48,11 +48,13 @@ def fit(data=NODES, **keywords):
 @pytest.mark.parametrize("level", ["node", "graph"])
 def test_every_task_gives_a_model_that_reloads_and_earns_its_score(level, kind, inline, tmp_path, device):
     data = node_data(kind, 120) if level == "node" else graph_data(kind, 60)
-    inline.trials = 24 if level == "node" else 9
+    inline.trials = 30 if level == "node" else 12
     result, test = fit(data, out=tmp_path, device=device), data.public_splits[0].test
     outputs = unsmooth.load_model(tmp_path).outputs(data)
     assert result.test == pytest.approx(ORACLES[kind](data.y[test], outputs[test]), rel=1e-3)
-    assert [b["backbone"] for b in result.baselines] == ["ppr", "mlp", "gcn"][level == "graph" :]
+    assert [b["backbone"] for b in result.baselines] == ["ppr", "mlp", "gcn", "trees"][level == "graph" :]
+    assert [b["learner"] for b in result.baselines] == ["linear", "network", "network", "trees"][level == "graph" :]
+    assert set(result.summary()["targets"]) == set(data.task.target.names)
     assert all(b["test"] is not None for b in result.baselines)
     assert sum(member["share"] for member in result.members) == pytest.approx(1)
     assert set(pd.read_csv(tmp_path / "tables/scores.csv")["role"]) >= {"baseline", "portfolio", "refinement"}
@@ -64,8 +66,9 @@ def test_the_linear_baseline_is_as_good_as_a_logistic_regression_tuned_on_valida
     problem, y = search_problem(data, 0, None), data.y[:, 0]
     history, train, val = SearchHistory(problem, "", None), problem.split.train, problem.split.val
     planner = Planner(history, Budget.of("1h"), None)
-    for key, trial in islice(iter(planner.ask, None), 3):
-        history.add(trial.perform(CPU), planner.running.pop(key), 0)
+    for key, trial in islice(iter(planner.ask, None), 4):
+        if trial.learner.kind == "linear":
+            history.add(trial.perform(CPU), planner.running.pop(key), 0)
     ((ours, _),) = history.baselines()
 
     adjacency = sparse.coo_array((np.ones(len(data.edges.undirected)), data.edges.undirected.index)) + sparse.eye_array(
@@ -91,12 +94,13 @@ def test_neither_the_test_labels_nor_the_name_change_the_model(inline):
 
 def test_all_candidates_share_the_split_and_the_blanked_cells_of_train(inline, tmp_path):
     options = {"split": "40/30/30", "missing": "cells:0.3", "seed": 4}
+    inline.trials = 9
     result = fit(out=tmp_path / "fit", **options)
     same = unsmooth.train(NODES, epochs=12, out=tmp_path / "train", progress=False, **options)
     assert (result.baselines[2]["val"], result.baselines[2]["test"]) == (same.val, same.test)
     assert (result.split, result.missing, result.seed) == (same.split, same.missing, 4)
     assert len({trial.data.digest for trial in inline.seen}) == 1 < len({trial.seed for trial in inline.seen})
-    assert len(unsmooth.probe(result, NODES)) == result.model.members[0].learner.depth
+    assert len(unsmooth.probe(result, NODES)) == result.model.network.learner.depth
 
 
 def test_a_resumed_search_is_the_one_that_was_never_stopped(inline, tmp_path):
@@ -181,19 +185,22 @@ def test_without_test_labels_the_report_says_that_the_score_is_optimistic(inline
 
 
 def test_molecules_from_the_command_to_new_predictions_with_intervals(inline, command, tmp_path):
-    inline.trials, model = 4, tmp_path / "model"
+    inline.trials, model = 8, tmp_path / "model"
     words = "fit", EXAMPLES / "molecules.csv", "--target", "logp", "--split", "60/20/20", "--out", model
     status, out, err = command(*words, "--json")
     assert status == 0, err
     found = json.loads(out)
     assert found.keys() >= {"method", "backbone", "depth", "seed", "train", "val", "test", "epochs", "kernels"}
-    members = unsmooth.load_model(model).members
-    assert any(member.learner.settings.preparation.descriptors for member in members)
-    assert any(member.learner.settings.preparation.atom_descriptors for member in members)
+    assert [b["learner"] for b in found["baselines"]] == ["network", "network", "kernel", "trees"]
+    assert any(member["out_of_fold"] for member in found["members"])
+    assert "molecule_descriptors" in inline.seen[1].features  # The first run computed them for all the others.
+    assert any(trial.learner.flat().get("atom_descriptors") for trial in inline.seen)
     assert command("predict", model, EXAMPLES / "new-molecules.csv", "--out", tmp_path / "new.csv")[0] == 0
     new = pd.read_csv(tmp_path / "new.csv").dropna(subset="prediction")
     assert len(new) == 3
     assert ((new["lower"] < new["prediction"]) & (new["prediction"] < new["upper"])).all()
+    assert (new["upper"] - new["lower"]).round(5).nunique() == 3
+    assert len(unsmooth.load_model(model).embed(EXAMPLES / "new-molecules.csv").columns) > 30
     page = (model / "report.html").read_text()
     assert command("report", model)[0] == 0
     assert (model / "report.html").read_text() == page
@@ -246,5 +253,5 @@ def test_a_baseline_that_does_not_fit_in_memory_is_shown_without_a_score(inline,
     monkeypatch.setattr(Estimate, "bytes", lambda self, recompute: 1e15 if self.settings.backbone.rowwise else 0)
     with pytest.warns(InputWarning, match="propagated features” cannot run.*needs about"):
         result = fit(out=tmp_path)
-    assert [baseline["status"] for baseline in result.baselines] == ["failed", "done", "done"]
+    assert [baseline["status"] for baseline in result.baselines] == ["failed", "done", "done", "done"]
     assert "has no score" in (tmp_path / "report.html").read_text()

@@ -108,7 +108,7 @@ class GraphTable:
         return {"hops": self.hops, "descriptors": self.descriptors}
 
     @classmethod
-    def load(cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+    def load(cls, description: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
         return cls(**description, **arrays)
 
 

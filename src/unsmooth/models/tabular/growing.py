@@ -69,7 +69,7 @@ class Growth:
                 columns = answers[1:] if len(answers) == 2 else answers  # Of two classes, the first has the logit 0.
             base[columns] = booster._baseline_prediction[0]
             for predictors in booster._predictors[:rounds]:
-                trees += map(Tree.of_boosting, predictors, columns)
+                trees += map(Tree.of_boosting, predictors, columns.tolist())
             most_rounds, in_time = max(most_rounds, rounds), in_time and finished
         return Grown(Forest.of(trees, base), most_rounds, in_time)
 
@@ -82,7 +82,7 @@ class Growth:
         parts = {j: train.of_output(j) for j in range(outputs)} if has_gaps else {0: train}
         most_leaves = max(_MOST_LEAF_VALUES // (self.rounds * (outputs + 6 * len(parts))), 32)
         rounds: list[dict[int, Any]] = []
-        while len(rounds) < self.rounds and (len(rounds) < min(_FIRST_ROUNDS, self.rounds) or time.monotonic() < deadline):
+        while len(rounds) < self.rounds and (len(rounds) < _FIRST_ROUNDS or time.monotonic() < deadline):
             rounds.append({})
             for output, own in parts.items():
                 if len(own.x):
@@ -96,7 +96,9 @@ class Growth:
         trees = [Tree.of_regressor(tree, 1 / len(rounds), output) for each in rounds for output, tree in each.items()]
         return Grown(Forest.of(trees, np.zeros(outputs)), len(rounds), len(rounds) == self.rounds)
 
-    def _boost(self, train: Examples, y: np.ndarray, held_out: Examples | None, deadline: float) -> tuple[Any, int, bool]:
+    def _boost(
+        self, train: Examples, y: np.ndarray, held_out: Examples | None, deadline: float
+    ) -> tuple[Any, int, bool]:
         """The booster, the rounds to keep, and whether it had time. It grows in stages, which look at the clock."""
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 

@@ -165,7 +165,7 @@ class KernelMachine(TabularLearner):
         counts = sparse.csr_array((arrays["data"], arrays["indices"], arrays["indptr"]), shape)
         counts.check_format()
         support = Points(counts=counts, descriptors=arrays["descriptors"])
-        own = {name: arrays[name] for name in _ARRAYS}
+        own: dict[str, Any] = {name: arrays[name] for name in _ARRAYS}
         return KernelModel(**Model.described_fields(description), learner=self, support=support, **own)
 
     def _machines(

@@ -91,10 +91,11 @@ class TabularLearner(Learner):
     def check(self, data: Dataset) -> None:
         if self.own.folds == 1:
             raise InputError(f"{self.backbone}.folds must be 0, for no cross-validation, or at least 2.")
-        if data.task.target.kind not in METRICS[self.metric].kinds:
-            raise InputError(f"The metric {self.metric} does not fit {data.name}, a {data.task}.")
+        fitting = [name for name, metric in METRICS.items() if data.task.target.kind in metric.kinds]
+        if self.metric not in fitting:
+            raise InputError(f"The metric {self.metric} does not fit {data.task}. Use {' or '.join(fitting)}.")
         if objection := data.task.target.objection(self._loss_settings):
-            raise InputError(f"{objection}, and {data.name} is a {data.task}.")
+            raise InputError(f"{objection}, and this is {data.task}.")
 
     def memory(self, data: Dataset, device: torch.device | None) -> int:
         needed = self.cost(data).least_bytes
@@ -160,11 +161,10 @@ def fold_rows(data: Dataset, rows: np.ndarray, folds: int) -> list[np.ndarray]:
 
 
 def sample_rows(problem: Problem, rows: np.ndarray, most: int) -> np.ndarray:
-    """At most so many rows. Those of a rare class, or with a rare flag, are the likeliest to stay."""
-    if len(rows) <= most:
-        return rows
-    chance, target = np.ones(len(rows)), problem.task.target
-    if target.kind != "regression":
-        positive = target.ideal_predictions(problem.data.y[rows]) == 1
-        chance += (positive * np.maximum(most / 4 / np.maximum(positive.sum(0), 1) - 1, 0) * 4).max(1)
-    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False, p=chance / chance.sum()))
+    """At most so many rows. Up to half of the places are kept for equal numbers of each class or flag."""
+    target, shuffled = problem.task.target, np.random.default_rng(0).permutation(rows)
+    if len(rows) > most and target.kind != "regression":
+        positive = target.ideal_predictions(problem.data.y[shuffled]) == 1
+        is_assured = (positive & (positive.cumsum(0) <= most / (2 * target.outputs))).any(1)
+        shuffled = shuffled[np.argsort(~is_assured, kind="stable")]
+    return np.sort(shuffled[:most])

@@ -10,8 +10,10 @@ from scipy import sparse
 
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.schema import feature_spans
-from unsmooth.features.blocks import WIDE, to_dense
-from unsmooth.features.neighbourhoods import mean_operator, means_by_hop
+from unsmooth.errors import InputError
+from unsmooth.features.blocks import WIDE, Features, to_dense
+from unsmooth.features.neighbourhoods import has_direction, mean_operator, means_by_hop
+from unsmooth.graph import KnownLabels
 from unsmooth.models.problem import Problem
 from unsmooth.models.saved_labels import FOLDS, SavedLabels
 from unsmooth.models.tabular.graph_table import commonest_columns
@@ -21,21 +23,24 @@ from unsmooth.training.process import CPU
 
 _MOST_RELATIONS, _MOST_SPREAD_OUTPUTS, _MOST_EDGE_FEATURES = 6, 12, 32
 _MOST_MEANS, _MOST_CELLS_OF_MEANS = 256, 1.5e8
-_ANY_TYPE = -1
 _ARRAYS = "own", "averaged", "wide", "wide_scale", "spread_outputs"
 
 
 class Relation(NamedTuple):
-    """The edges of one type, or of any, along their direction or against it."""
+    """The edges of one type, or of any. `direction` is `along`, `against` or `both`."""
 
-    type: int
-    is_reversed: bool
+    type: str | None
+    direction: str
 
     def operator(self, data: Dataset) -> sparse.csr_array:
         edges = data.edges
-        if self.type != _ANY_TYPE:
-            edges = edges.take(slice(0) if edges.type is None else edges.type == self.type)
-        return mean_operator(edges.index[::-1] if self.is_reversed else edges.index, data.num_nodes, edges.weight)
+        if self.type is not None:
+            if edges.type is None:
+                raise InputError(f"The model reads the types of edges, and those of {data.name} have none.")
+            edges = edges.take(np.isin(edges.type_names, self.type)[edges.type])
+        edges = edges.undirected if self.direction == "both" else edges
+        index = edges.index[::-1] if self.direction == "against" else edges.index
+        return mean_operator(index, data.num_nodes, edges.weight)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -98,8 +103,7 @@ class NodeTable:
             known = saved.on(data, target, CPU)
             ridge = OutOfFoldRidge.fit(wide, labels, known.folds, FOLDS) if len(table.wide) else None
             fitted = replace(table, labels=saved, ridge=ridge)
-            from_labels = fitted._from_labels(known.values.numpy(), known.folds, wide, operators)
-            return fitted, np.hstack([*without_labels, *from_labels], dtype=np.float32)
+            return fitted, np.hstack([*without_labels, fitted._from_labels(known, wide, operators)], dtype=np.float32)
 
         return with_labels
 
@@ -123,8 +127,12 @@ class NodeTable:
         assert self.labels is not None
         known, operators = self.labels.on(data, self.target, CPU), self._operators(data)
         wide = unit_rows(data.x[:, self.wide], self.wide_scale)
-        from_labels = self._from_labels(known.values.numpy(), known.folds, wide, operators)
-        return np.hstack([*self._without_labels(data, operators), *from_labels], dtype=np.float32)
+        columns = *self._without_labels(data, operators), self._from_labels(known, wide, operators)
+        return np.hstack(columns, dtype=np.float32)
+
+    def pinned_to(self, data: Dataset) -> Self:
+        assert self.labels is not None
+        return replace(self, labels=self.labels.pinned_to(data))
 
     def arrays(self) -> dict[str, np.ndarray]:
         assert self.labels is not None
@@ -175,27 +183,24 @@ class NodeTable:
             means = list(map(_ratio, means, self._around((~is_missing).astype(np.float32), operators, hops)))
         return [own, degrees, *means, *_of_edges(data)]
 
-    def _from_labels(
-        self, values: np.ndarray, folds: np.ndarray, wide: Any, operators: list[sparse.csr_array]
-    ) -> list[np.ndarray]:
-        """`values` holds each node's known label, and then a 1 for each target that is known."""
-        columns = []
-        if self.ridge is not None:
-            predicted = self.ridge(wide, folds)
-            columns = [predicted, *self._around(predicted[:, self.spread_outputs], operators, _doubling(self.hops))]
-        if not operators:
-            return columns
-        count = len(self.spread_outputs)
-        values = np.hstack([values[:, self.spread_outputs], values[:, self.target.outputs :][:, :count]])
+    def _from_labels(self, known: KnownLabels, wide: Features, operators: list[sparse.csr_array]) -> np.ndarray:
+        """The columns that depend on labels. The rows of each fold get them from the labels of the other folds."""
+        count, values = len(self.spread_outputs), known.values.numpy()
+        labels_and_flags = np.hstack([values[:, self.spread_outputs], values[:, self.target.outputs :][:, :count]])
 
-        def spread(hidden: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
-            around = [sums[rows] for sums in self._around(values * ~hidden[:, None], operators, self._label_hops)]
-            return np.hstack([_ratio(sums[:, :count], sums[:, count:]) for sums in around])
+        def without(fold: int) -> np.ndarray:
+            shown = labels_and_flags * (known.folds != fold)[:, None]
+            around = self._around(shown, operators, self._label_hops)
+            columns = [shown[:, :0], *(_ratio(sums[:, :count], sums[:, count:]) for sums in around)]
+            if self.ridge is not None:
+                predicted = self.ridge(wide, fold)
+                columns += predicted, *self._around(predicted[:, self.spread_outputs], operators, _doubling(self.hops))
+            return np.hstack(columns)
 
-        labels = spread(np.zeros(len(folds), bool), slice(None))
+        table = without(-1)  # The rows without a label.
         for fold in range(FOLDS):
-            labels[folds == fold] = spread(folds == fold, folds == fold)
-        return [*columns, labels]
+            table[known.folds == fold] = without(fold)[known.folds == fold]
+        return table
 
 
 def _doubling(hops: int) -> list[int]:
@@ -209,18 +214,13 @@ def _ratio(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _relations(data: Dataset) -> list[Relation]:
-    """The commonest types, each in both directions unless all its edges have a return edge."""
-    edges, relations = data.edges, []
-    types = [_ANY_TYPE]
-    if edges.type is not None and len(edges.type_names) > 1:
-        types = np.argsort(-np.bincount(edges.type), kind="stable")[:_MOST_RELATIONS].tolist()
-    for kind in types:
-        pattern = Relation(kind, False).operator(data) != 0
-        if (pattern != pattern.T).nnz:
-            relations += Relation(kind, False), Relation(kind, True)
-        elif kind != _ANY_TYPE:
-            relations.append(Relation(kind, False))
-    return relations[:_MOST_RELATIONS]
+    """The commonest types, each along and against its edges if those have a direction."""
+    edges = data.edges
+    directions = ("along", "against") if has_direction(edges.index, data.num_nodes) else ("both",)
+    if edges.type is None or len(edges.type_names) < 2:
+        return [Relation(None, direction) for direction in directions if direction != "both"]
+    types = (edges.type_names[kind] for kind in np.argsort(-np.bincount(edges.type), kind="stable"))
+    return [Relation(kind, direction) for kind in types for direction in directions][:_MOST_RELATIONS]
 
 
 def _of_edges(data: Dataset) -> list[np.ndarray]:

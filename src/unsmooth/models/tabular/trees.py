@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from unsmooth.models.model import Model
 from unsmooth.models.problem import Problem
 from unsmooth.models.tabular.forest import Forest
 from unsmooth.models.tabular.graph_table import Descriptors, GraphTable
-from unsmooth.models.tabular.growing import BINS, Examples, Growth
+from unsmooth.models.tabular.growing import Examples, Growth
 from unsmooth.models.tabular.learner import Fold, FoldFitter, TabularLearner, sample_rows
 from unsmooth.models.tabular.node_table import NodeTable
 from unsmooth.nn.component import Component
@@ -45,7 +45,9 @@ class Trees(Component):
     leaves: int = setting(20, "The largest number of leaves of a boosted tree.", least=2)
     leaf_size: int = setting(10, "The fewest training rows in a leaf.", least=1)
     columns: float = setting(0.25, "The share of the columns that each split chooses from.", zero=False, most=1)
-    descriptors: Descriptors = setting("all", "For molecules, which of RDKit's descriptors it gets: none, basic or all.")
+    descriptors: Descriptors = setting(
+        "all", "For molecules, which of RDKit's descriptors it gets: none, basic or all."
+    )
     folds: int = setting(0, "Cross-validate over the training and validation rows, and then learn from them all.")
 
 
@@ -72,6 +74,9 @@ class TreeModel(Model):
         probabilities = _LEAST_PROBABILITY + (1 - 2 * _LEAST_PROBABILITY) * outputs
         return np.log(probabilities) if kind == "classification" else special.logit(probabilities)
 
+    def pinned_to(self, data: Dataset) -> Self:
+        return replace(self, table=self.table.pinned_to(data)) if isinstance(self.table, NodeTable) else self
+
     def embeddings(self, data: Dataset) -> np.ndarray:
         return self.logits(data)
 
@@ -97,10 +102,10 @@ class TreeLearner(TabularLearner):
         rows, target = min(0.8 * len(data.labelled), MOST_ROWS), data.task.target
         if self.own.ensemble == "extra":
             trees = len(target.names) if np.isnan(data.y[data.labelled]).any() else 1
-            tree = 1e-3 + (5e-8 + 1e-9 * target.outputs) * rows * width * self.own.columns * np.log10(rows + 1)
+            tree = 1e-3 + (2.5e-8 + 3e-10 * target.outputs) * rows * width * self.own.columns * np.log10(rows + 1)
         else:
             trees = 1 if target.kind == "classification" and target.outputs == 2 else target.outputs
-            tree = self.own.leaves * (6e-5 + 6e-9 * BINS * width * self.own.columns) + 3e-9 * rows * width
+            tree = self.own.leaves * (1e-4 + 7e-7 * width) + 3e-9 * rows * width
             each_fold += 2e-7 * rows * width * len(target.names)
         return Cost(
             seconds_to_prepare=shared + self.fits * each_fold,

@@ -19,6 +19,8 @@ def tf_idf_scale(x: Features) -> np.ndarray:
 
 
 def unit_rows(x: Features, scale: np.ndarray) -> Features:
+    if not len(scale):
+        return x
     scaled = x @ sparse.diags_array(scale)
     lengths = np.sqrt(np.asarray((scaled * scaled).sum(1)))
     return sparse.diags_array(1 / np.maximum(lengths, 1e-12)) @ scaled
@@ -49,13 +51,11 @@ class OutOfFoldRidge:
                 weights[fold] = _ridge(x[rows], (known - bias[fold]).filled(0).astype(np.float32))
         return cls(weights, bias)
 
-    def __call__(self, x: Features, folds: np.ndarray) -> np.ndarray:
-        """A row with a label gets the model that has not seen it, and any other the mean of all the models."""
-        predicted = x @ self.weights.mean(0) + self.bias.mean(0)
-        for fold, (weights, bias) in enumerate(zip(self.weights, self.bias, strict=True)):
-            rows = np.flatnonzero(folds == fold)
-            predicted[rows] = x[rows] @ weights + bias
-        return predicted
+    def __call__(self, x: Features, fold: int) -> np.ndarray:
+        """The predictions of the model that has not seen this fold. For −1, the mean of all the models."""
+        if fold < 0:
+            return x @ self.weights.mean(0) + self.bias.mean(0)
+        return x @ self.weights[fold] + self.bias[fold]
 
 
 def _ridge(x: Features, y: np.ndarray) -> np.ndarray:

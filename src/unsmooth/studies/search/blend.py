@@ -1,20 +1,24 @@
-"""From the candidates' logits on the validation rows to one calibrated prediction."""
+"""From the candidates' held-out logits to one calibrated prediction.
+
+A network is judged on the validation rows. A cross-validated model has held-out logits for the training rows too, so
+such models are weighed against each other on all the labels, and then meet the networks as one.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
 
+from unsmooth.models.ensemble import widening
+from unsmooth.studies.search.blender import Blender
 from unsmooth.tasks.targets import Target
 
 COVERAGE = 0.9
 MOST_MEMBERS = 8
-_BAGS, _PICKS = 20, 6
 _LEAST_SHARE = 0.04
-_MOST_CELLS = 10_000  # Members are chosen on at most this many validation logits, which takes about a second.
-_SPREAD_OF_LOG_SCALE, _SPREAD_OF_BIAS = 1.5, 0.3  # Normal priors, so that a few labels cannot move either far.
+_ENOUGH_FOR_INTERVALS = 200  # With fewer validation labels, the training rows' errors out of fold count too.
+_SPREAD_PER_ERROR = 0.5  # Members that disagree by half the typical error widen an interval by √2.
 
 
 @dataclass(frozen=True)
@@ -26,72 +30,65 @@ class Blend:
     scales: list[float]
     bias: list[float]
     margin: list[float | None]
+    spread: list[float]
 
 
-class Blender:
-    """Calibrates and combines models on the validation labels `y`. All logits are [validation rows, outputs]."""
+def blend(target: Target, y: np.ndarray, held_out: Sequence[np.ndarray], validation_rows: int) -> Blend:
+    """The validation rows come first in `y`. A candidate's `held_out` logits end there, or cover all the rows."""
+    judges = {rows: Blender(target, y[:rows]) for rows in {validation_rows, len(y)}}
+    scales, biases = zip(*(judges[len(each)].calibration(each) for each in held_out), strict=True)
+    calibrated = [scale * each + bias for scale, each, bias in zip(scales, held_out, biases, strict=True)]
+    shares = _shares(calibrated, judges, validation_rows)
+    members = np.argsort(-shares, kind="stable")[:MOST_MEMBERS]
+    members = members[shares[members] >= min(_LEAST_SHARE, shares.max())]
+    shares = shares[members] / shares[members].sum()
 
-    def __init__(self, target: Target, y: np.ndarray) -> None:
-        ideal = target.ideal_predictions(target.scaled(y))
-        self._kind, self._link = target.kind, target.link
-        self._known, self._target = ~np.isnan(ideal), np.nan_to_num(ideal)
+    # On a training row the networks have no say, and the other members share their weight.
+    rows = max(len(held_out[member]) for member in members)
+    logits, weights = np.zeros((len(members), rows, target.outputs)), np.zeros((len(members), rows, 1))
+    for position, member in enumerate(members):
+        own = slice(len(held_out[member]))
+        logits[position, own], weights[position, own] = scales[member] * held_out[member], shares[position]
+    weights /= weights.sum(0)
+    scale, bias = judges[rows].calibration((weights * logits).sum(0))
+    margin, spread = list[float | None](), list[float]()
+    if target.kind == "regression":
+        margin, spread = _intervals(target.scaled(y[:rows]), logits, weights, validation_rows)
+    member_scales = scale * shares * np.array(scales)[members]
+    return Blend(members.tolist(), shares.tolist(), member_scales.tolist(), bias.tolist(), margin, spread)
 
-    def error(self, logits: np.ndarray) -> float:
-        """The Brier score after calibration, or the mean squared error. On few labels it is steadier than accuracy."""
-        scale, bias = self.calibration(logits)
-        return float(self._errors(scale * logits + bias).mean())
 
-    def calibration(self, logits: np.ndarray) -> tuple[float, np.ndarray]:
-        """The most probable scale and bias: temperature scaling with a bias for each class (Alexandari et al. 2020)."""
-        outputs = logits.shape[1]
-        if self._kind == "regression":
-            return 1.0, np.zeros(outputs)
-        precision = np.array([_SPREAD_OF_LOG_SCALE] + [_SPREAD_OF_BIAS] * outputs) ** -2.0
+def _shares(logits: list[np.ndarray], judges: dict[int, Blender], validation_rows: int) -> np.ndarray:
+    """A network's validation error is too low, since those labels chose its epoch, and it among many.
 
-        def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-            scaled = math.exp(point[0]) * logits.astype(float)
-            z = scaled + point[1:]
-            total = special.logsumexp(z, 1) if self._kind == "classification" else np.logaddexp(0, z)[self._known]
-            slope = (self._link(z) - self._target) * self._known
-            value = total.sum() - (z * self._target).sum() + precision @ point**2 / 2
-            return value, np.r_[(slope * scaled).sum(), slope.sum(0)] + precision * point
+    So against the cross-validated models, each network has a handicap of one standard error.
+    """
+    judge, shares = judges[validation_rows], np.zeros(len(logits))
+    is_crossed = np.array([len(each) > validation_rows for each in logits])
+    crossed, others = ([logits[at] for at in np.flatnonzero(mask)] for mask in (is_crossed, ~is_crossed))
+    if not (crossed and others):
+        return judges[len(logits[0])].shares(np.array(logits), np.zeros(len(logits)))
+    inner = judges[len(crossed[0])].shares(np.array(crossed), np.zeros(len(crossed)))
+    together = np.tensordot(inner, np.array(crossed), 1)[:validation_rows]
+    _, handicap = judge.gain(min(others, key=judge.error), together)
+    outer = judge.shares(np.array([together, *others]), np.r_[0, np.full(len(others), handicap)])
+    shares[is_crossed], shares[~is_crossed] = outer[0] * inner, outer[1:]
+    return shares
 
-        bounds = [(-10, 10)] + [(None, None)] * outputs
-        point = optimize.minimize(loss, np.zeros(1 + outputs), jac=True, method="L-BFGS-B", bounds=bounds).x
-        return math.exp(point[0]), point[1:]
 
-    def blend(self, logits: Sequence[np.ndarray]) -> Blend:
-        scales, biases = (np.array(part) for part in zip(*map(self.calibration, logits), strict=True))
-        calibrated = scales[:, None, None] * np.array(logits) + biases[:, None]
-        shares = self._shares(calibrated)
-        members = np.argsort(-shares, kind="stable")[:MOST_MEMBERS]
-        members = members[shares[members] >= min(_LEAST_SHARE, shares.max())]
-        shares = shares[members] / shares[members].sum()
-        mean = np.tensordot(shares * scales[members], np.array(logits)[members], 1)
-        scale, bias = self.calibration(mean)
-        margin = self._margin(mean) if self._kind == "regression" else []
-        return Blend(
-            members.tolist(), shares.tolist(), (scale * shares * scales[members]).tolist(), bias.tolist(), margin
-        )
-
-    def _shares(self, logits: np.ndarray) -> np.ndarray:
-        """Greedy selection with replacement (Caruana et al. 2004), averaged over resamples so that luck cancels."""
-        random, picks, (_, rows, outputs) = np.random.default_rng(0), np.zeros(len(logits)), logits.shape
-        for _ in range(_BAGS):
-            bag = random.integers(rows, size=min(rows, max(_MOST_CELLS // outputs, 200)))
-            drawn, total = logits[:, bag], 0
-            for count in range(1, _PICKS + 1):
-                best = self._errors((total + drawn) / count, bag).mean(1).argmin()
-                total, picks[best] = total + drawn[best], picks[best] + 1
-        return picks / picks.sum()
-
-    def _margin(self, predicted: np.ndarray) -> list[float | None]:
-        """Split conformal prediction: the ⌈(n + 1) · coverage⌉-th smallest of a target's n errors."""
-        sizes = [
-            np.sort(errors[known]) for errors, known in zip(abs(predicted - self._target).T, self._known.T, strict=True)
-        ]
-        ranks = [math.ceil((len(errors) + 1) * COVERAGE - 1e-9) for errors in sizes]
-        return [float(e[rank - 1]) if rank <= len(e) else None for e, rank in zip(sizes, ranks, strict=True)]
-
-    def _errors(self, logits: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        return np.square((self._link(logits) - self._target[rows]) * self._known[rows]).sum(-1)
+def _intervals(
+    y: np.ndarray, logits: np.ndarray, weights: np.ndarray, validation_rows: int
+) -> tuple[list[float | None], list[float]]:
+    """Each target's margin and spread, by split conformal prediction on errors that are divided by their widening."""
+    margins, spreads = list[float | None](), list[float]()
+    for column, labels in enumerate(y.T):
+        rows = np.flatnonzero(~np.isnan(labels))
+        if np.count_nonzero(rows < validation_rows) >= _ENOUGH_FOR_INTERVALS:
+            rows = rows[rows < validation_rows]
+        own_logits, own_weights = logits[:, rows, column], weights[:, rows, 0]
+        errors = abs((own_weights * own_logits).sum(0) - labels[rows])
+        spreads.append(_SPREAD_PER_ERROR * math.sqrt(np.square(errors).sum() / max(len(rows), 1)) or 1.0)
+        sizes = np.sort(errors / widening(own_logits, own_weights, spreads[-1]))
+        rank = math.ceil((len(rows) + 1) * COVERAGE - 1e-9)
+        margins.append(float(sizes[rank - 1]) if rank <= len(rows) else None)
+    return margins, spreads

@@ -1,30 +1,27 @@
 """The time that a search may take."""
 
-import math
-import re
 import time
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Self
 
-import pytimeparse2
+from unsmooth.durations import parse_budget
 
-from unsmooth.errors import InputError
-
-_MOST = 366 * 86400
+SHARE_FOR_INSIGHTS = 0.015  # For finding out what the chosen model relies on.
 
 
 @dataclass(frozen=True)
 class Budget:
-    """`seconds` in all, counted from the `time.monotonic()` that is `start`."""
+    """`seconds` in all, counted from the `time.monotonic()` that is `start`, for data with so many `rows`."""
 
     seconds: float
     start: float
+    rows: int = 0
 
     @classmethod
     def of(cls, budget: str | float | timedelta) -> Self:
         """A budget that starts now."""
-        return cls(_parse(budget), time.monotonic())
+        return cls(parse_budget(budget), time.monotonic())
 
     @property
     def spent(self) -> float:
@@ -37,20 +34,4 @@ class Budget:
 
     @property
     def reserve(self) -> float:
-        return 2 + min(self.seconds / 100, 30)
-
-
-def _parse(budget: str | float | timedelta) -> float:
-    """Seconds, from a number of them or from text such as `90s`, `5m` or `1h 30m`."""
-    text = str(budget.total_seconds() if isinstance(budget, timedelta) else budget)
-    if ":" in text or re.search(r",\d{3}", text):
-        raise InputError(f"--budget {text} can be read in two ways. Write a time such as 3600s, 1.5m or 1h30m.")
-    seconds = pytimeparse2.parse(text.replace(",", "."))
-    if not (isinstance(seconds, int | float) and 0 < seconds <= _MOST):
-        raise InputError(f"--budget takes a time above 0 and within a year, such as 90s, 5m or 1h30m, not {budget!r}.")
-    return seconds
-
-
-def as_typed(seconds: float) -> str:
-    """The time as a user would type it, rounded up."""
-    return f"{5 * math.ceil(seconds / 5)}s" if seconds <= 115 else f"{math.ceil(seconds / 60)}m"
+        return 2 + min(self.seconds / 100, 30) + SHARE_FOR_INSIGHTS * self.seconds + min(2e-4 * self.rows, 30)

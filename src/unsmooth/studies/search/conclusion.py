@@ -11,10 +11,14 @@ from msgspec.structs import asdict
 from unsmooth.data.dataset import Dataset
 from unsmooth.findings import Baseline, DepthComparison, Member, Reliability, ScoredRun, encode
 from unsmooth.models.ensemble import Ensemble
+from unsmooth.models.insights import insights
+from unsmooth.models.registry import learner_kind
 from unsmooth.records import Run
 from unsmooth.studies.search.blend import COVERAGE
+from unsmooth.studies.search.budget import SHARE_FOR_INSIGHTS
 from unsmooth.studies.search.history import Finished, SearchHistory
 from unsmooth.tasks.metrics import METRICS
+from unsmooth.tasks.scores import held_out_details
 from unsmooth.tasks.targets import Classes
 
 _RESAMPLES, _MOST_RESAMPLED_ROWS, _CONFIDENCE_BINS = 40, 5000, 10
@@ -36,21 +40,29 @@ class Fit(Run):
     reused: int
     budget: float
     seconds: float
+    better_budget: float | None
     model: Ensemble = field(repr=False, compare=False)
 
     def summary(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("history", "details", "model")}
+        shown = {name: value for name, value in vars(self).items() if name not in ("history", "details", "model")}
+        return shown | {"targets": self.targets}
 
 
-def conclude(history: SearchHistory, data: Dataset, device: torch.device, **facts: Any) -> tuple[Fit, np.ndarray]:
-    """The result, and its logits for every row. `facts` are the fields of `Fit` that only the caller knows."""
+def conclude(history: SearchHistory, data: Dataset, device: torch.device, **facts: Any) -> tuple[Fit, list[np.ndarray]]:
+    """The result, and its members' logits for every row. `facts` are the fields of `Fit` that only the caller knows."""
     model, members, blend = history.choose(device)
-    logits = model.combined([history.models[run.key].logits for run, _ in members])
+    model = model.remembering(data, history.problem.split)
+    packed = [history.models[run.key] for run, _ in members]
+    held_out = [each.held_out for each in packed]
+    logits = model.combined(held_out)
     scorer, target, heaviest = _Scorer(history, data.y), model.task.target, members[0].run
     rows = scorer.rows
     record = heaviest.stored() | scorer.scores(logits) | facts
     record |= {"data": data.name, "seed": history.problem.origin.seed, "depth": heaviest.steps}
-    record["details"] = target.against_measured(target.decode(logits[rows]), data.y[rows], scorer.part)
+    record["details"] = held_out_details(target, target.decode(logits[rows]), data.y[rows], scorer.part)
+    seconds = SHARE_FOR_INSIGHTS * facts["budget"]
+    found = insights(model, history.problem.data, rows, logits[rows], data.y[rows], seconds)
+    record["details"]["insights"] = encode(found)
     shares = zip(members, blend.shares, strict=True)
     baselines = [Baseline(**asdict(scorer.scored(each)), **scorer.gain(logits, each)) for each in history.baselines()]
     return Fit(
@@ -58,11 +70,11 @@ def conclude(history: SearchHistory, data: Dataset, device: torch.device, **fact
         members=encode([Member(**asdict(scorer.scored(member)), share=share) for member, share in shares]),
         baselines=encode(baselines),
         depth_helped=encode(scorer.depth_comparison()),
-        reliability=encode(_reliability(model, logits[rows], data.y[rows])),
+        reliability=encode(_reliability(model, [each[rows] for each in held_out], data.y[rows])),
         judged_on=scorer.part,
         trials=len(history.finished),
         model=model,
-    ), logits
+    ), [each.logits for each in packed]
 
 
 class _Scorer:
@@ -84,6 +96,8 @@ class _Scorer:
             depth=run.steps,
             status=run.status,
             key=run.key,
+            learner=learner_kind(run.backbone),
+            out_of_fold=entry.fold_error is not None,
             **self.scores(self._logits(finished)),
         )
 
@@ -100,7 +114,7 @@ class _Scorer:
         return {"gain": gain, "noise": float(np.nanstd(gains)) * math.sqrt(size / len(self.rows))}
 
     def depth_comparison(self) -> DepthComparison:
-        best = self._history.best_by_depth()
+        best = self._history.depth_pair()
         runs: dict[str, Any] = {kind: self.scored(finished) for kind, finished in best.items()}
         if len(best) < 2:
             return DepthComparison(answer="unknown", **runs)
@@ -111,7 +125,7 @@ class _Scorer:
         """NaN for a run that left no model."""
         if (packed := self._history.models.get(finished.run.key)) is None:
             return np.full((len(self._y), self._task.target.outputs), np.nan)
-        return packed.logits
+        return packed.held_out
 
     def _score(self, logits: np.ndarray, rows: np.ndarray) -> float:
         return self._task.score(logits[rows], self._y[rows])
@@ -125,13 +139,13 @@ def _answer(gain: float | None, noise: float) -> Literal["yes", "no", "unclear",
     return "yes" if gain > 0 else "no"
 
 
-def _reliability(model: Ensemble, logits: np.ndarray, y: np.ndarray) -> Reliability:
+def _reliability(model: Ensemble, logits: list[np.ndarray], y: np.ndarray) -> Reliability:
     """The calibration error is the mean gap between confidence and accuracy, over ten equal ranges of confidence."""
     if bounds := model.bounds(logits):
         known = ~np.isnan(y + bounds["lower"])
         inside = ((bounds["lower"] <= y) & (y <= bounds["upper"]))[known]
         return Reliability(level=COVERAGE, coverage=float(inside.mean())) if known.any() else Reliability()
-    p = model.task.target.decode(logits)
+    p = model.task.target.decode(model.combined(logits))
     if isinstance(model.task.target, Classes):
         confidence, right = p.max(1), p.argmax(1) == y[:, 0]
     else:

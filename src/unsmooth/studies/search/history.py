@@ -1,7 +1,7 @@
 """What a search has done: a record of every trial, and the models of those that may still be needed."""
 
 import hashlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,14 +17,16 @@ from unsmooth.findings import SearchEntry, SearchProgress, decode, encode, searc
 from unsmooth.folder import Folder
 from unsmooth.models.ensemble import Ensemble
 from unsmooth.models.problem import Problem
+from unsmooth.models.registry import is_tabular
 from unsmooth.records import Run, read_study, study_json, write_run
-from unsmooth.studies.search.blend import Blend, Blender
-from unsmooth.studies.search.trial import PackedModel, TrialResult
+from unsmooth.studies.search.blend import Blend, blend
+from unsmooth.studies.search.blender import Blender
+from unsmooth.studies.search.trial import PackedModel, TrialResult, adopt_features
 from unsmooth.tasks.metrics import METRICS
 
 SHALLOW = 2
 _PROGRESS_FILE = "search.json"
-_SHORTLIST, _MOST_OF_ONE_RECIPE = 16, 4
+_SHORTLIST, _MOST_OF_ONE_RECIPE, _MOST_OF_ONE_TABULAR_RECIPE = 16, 4, 2
 
 
 class Finished(NamedTuple):
@@ -42,9 +44,12 @@ class SearchHistory:
 
     def __init__(self, problem: Problem, data_name: str, folder: Folder | None) -> None:
         self.problem, self._data_name, self._folder = problem, data_name, folder
-        self._blender = Blender(problem.task.target, problem.data.y[problem.split.val])
+        self._rows = np.concatenate([problem.split.val, problem.split.train])
+        self._judge = Blender(problem.task.target, problem.data.y[problem.split.val])
+        self._judge_of_folds = Blender(problem.task.target, problem.data.y[self._rows])
         encoding = encoding_to_json(problem.data.encoding)
-        decisive = __version__, problem.data.digest, encoding, problem.origin, problem.task.metric
+        ids = None if problem.data.listing is None else problem.data.listing.ids.tolist()  # Saved labels go by id.
+        decisive = __version__, problem.data.digest, ids, encoding, problem.origin, problem.task.metric
         self._key = hashlib.sha256(repr(decisive).encode()).hexdigest()[:24]  # A search resumes only under this key.
         self.finished, self.models, self.earlier_seconds = list[Finished](), dict[str, PackedModel](), 0.0
         if folder:
@@ -55,33 +60,51 @@ class SearchHistory:
         return [run for run, _ in self.finished]
 
     def ranked(self, recipe: str | None = None) -> list[Finished]:
-        """The runs that gave a model, of one recipe or of all, with the lowest validation error first."""
-        usable = (
-            each for each in self.finished if each.entry.error is not None and recipe in (None, each.entry.recipe)
-        )
-        return sorted(usable, key=lambda each: each.entry.error or 0)
+        """The runs that gave a model, with the lowest validation error first.
+
+        Those of one `recipe` are ranked on all the labels, if they are cross-validated.
+        """
+        usable = [each for each in self.finished if each.entry.error is not None]
+        if recipe is None:
+            return sorted(usable, key=lambda each: each.entry.error or 0)
+        own = [each for each in usable if each.entry.recipe == recipe]
+        return sorted(own, key=lambda each: each.entry.fold_error or each.entry.error or 0)
 
     def baselines(self) -> list[Finished]:
-        """The best run of each baseline, by validation score."""
+        """The best run of each baseline, by validation score. The trees and the kernel machine come last."""
         variants, sign = defaultdict[str, list[Finished]](list), METRICS[self.problem.task.metric].sign
-        for each in sorted(self.finished, key=lambda each: each.entry.number):
+        for each in sorted(self.finished, key=lambda each: (is_tabular(each.run.backbone), each.entry.number)):
             if each.entry.role == "baseline":
                 variants[each.entry.recipe].append(each)
         return [
             max(runs, key=lambda r: -np.inf if r.run.val is None else sign * r.run.val) for runs in variants.values()
         ]
 
-    def best_by_depth(self) -> dict[str, Finished]:
-        """The best `shallow` run and the best `deep` one, where there are such."""
-        return {"deep" if each.run.steps > SHALLOW else "shallow": each for each in reversed(self.ranked())}
+    def depth_pair(self) -> dict[str, Finished]:
+        """The `deep` and the `shallow` run of the probe of depth, as far as they have given a model."""
+        probes = (each for each in self.ranked() if each.entry.role == "control")
+        return {"deep" if each.run.steps > SHALLOW else "shallow": each for each in probes}
+
+    def depth_pays(self) -> bool:
+        """Whether the deep run of the probe has the lower validation error, by two standard errors."""
+        if len(pair := self.depth_pair()) < 2:
+            return False
+        gain, noise = self._judge.gain(*(self._validation_logits(pair[kind].run) for kind in ("deep", "shallow")))
+        return gain > 2 * noise
+
+    def best_network(self) -> Finished | None:
+        return next((each for each in self.ranked() if not is_tabular(each.run.backbone)), None)
 
     def add(self, result: Run, entry: SearchEntry, seconds: float) -> None:
         """Record a trial that has ended. `seconds` is what the whole search has spent."""
         if isinstance(result, TrialResult):
+            adopt_features(self.problem.data, result.features)
             entry = msgspec.structs.replace(entry, seconds=result.seconds)
             if result.content is not None and np.isfinite((packed := PackedModel(result.content)).logits).all():
                 self.models[result.key] = packed
-                entry = msgspec.structs.replace(entry, error=self._blender.error(self._validation_logits(result)))
+                fold_error = self._judge_of_folds.error(self._held_out(result)) if packed.is_out_of_fold else None
+                error = self._judge.error(self._validation_logits(result))
+                entry = msgspec.structs.replace(entry, error=error, fold_error=fold_error)
         origin, details = self.problem.origin, {"search": encode(entry)}
         run = replace(
             Run(**result.stored()), data=self._data_name, split=origin.split, missing=origin.missing, details=details
@@ -105,27 +128,41 @@ class SearchHistory:
 
     def choose(self, device: torch.device) -> tuple[Ensemble, list[Finished], Blend]:
         """The ensemble of the best runs so far, its members' records, and their shares."""
-        shortlist = self._shortlist()
-        blend = self._blender.blend([self._validation_logits(run) for run, _ in shortlist])
-        chosen = [shortlist[position] for position in blend.members]
-        members = [replace(self.models[run.key].unpack(device), origin=self.problem.origin) for run, _ in chosen]
-        return Ensemble.of(members, blend.scales, blend.bias, blend.margin), chosen, blend
+        shortlist, problem = self._shortlist(), self.problem
+        held_out = [self._held_out(run) for run, _ in shortlist]
+        found = blend(problem.task.target, problem.data.y[self._rows], held_out, len(problem.split.val))
+        chosen = [shortlist[position] for position in found.members]
+        kept = list(chosen)
+        if all(is_tabular(run.backbone) for run, _ in chosen) and (network := self.best_network()):
+            kept.append(network)  # It has no weight, and serves `embed` and `probe`.
+        members = [replace(self.models[run.key].unpack(device), origin=problem.origin) for run, _ in kept]
+        return Ensemble.of(members, found.scales, found.bias, found.margin, found.spread), chosen, found
 
     def _shortlist(self) -> list[Finished]:
-        """It takes few runs of one recipe, since an ensemble gains most from members that err differently."""
-        seen, shortlist = Counter[str](), []
-        for each in self.ranked():
-            seen[each.entry.recipe] += 1
-            if seen[each.entry.recipe] <= _MOST_OF_ONE_RECIPE:
-                shortlist.append(each)
-        return shortlist[:_SHORTLIST]
+        """The best networks, and the best runs of each other recipe, since those have a say on more labels.
+
+        It takes few runs of one recipe, since an ensemble gains most from members that err differently.
+        """
+        networks, others = list[Finished](), list[Finished]()
+        for recipe in dict.fromkeys(entry.recipe for _, entry in self.ranked()):
+            runs = self.ranked(recipe)
+            if is_tabular(runs[0].run.backbone):
+                others += runs[:_MOST_OF_ONE_TABULAR_RECIPE]
+            else:
+                networks += runs[:_MOST_OF_ONE_RECIPE]
+        return [*sorted(networks, key=lambda each: each.entry.error or 0)[:_SHORTLIST], *others]
 
     def _needed(self) -> set[str]:
-        baselines = (each for each in self.ranked() if each.entry.role == "baseline")
-        return {run.key for run, _ in (*self._shortlist(), *self.best_by_depth().values(), *baselines)}
+        shown = (each for each in self.ranked() if each.entry.role in ("baseline", "control"))
+        return {run.key for run, _ in (*self._shortlist(), *shown)}
 
     def _validation_logits(self, run: Run) -> np.ndarray:
-        return self.models[run.key].logits[self.problem.split.val]
+        return self.models[run.key].held_out[self.problem.split.val]
+
+    def _held_out(self, run: Run) -> np.ndarray:
+        """Its logits for the validation rows, and then for the training rows if it has them out of fold."""
+        packed = self.models[run.key]
+        return packed.held_out[self._rows] if packed.is_out_of_fold else self._validation_logits(run)
 
     def _store(self, folder: Folder, run: Run, seconds: float) -> None:
         if run.key in self.models:

@@ -1,4 +1,4 @@
-"""Which candidate to train next: the baselines, the portfolio, a control for depth, and then refinements."""
+"""Which candidate to train next: baselines, a probe of depth, the portfolio, and then refinements."""
 
 import statistics
 from collections.abc import Iterator, Mapping
@@ -8,22 +8,27 @@ import numpy as np
 import torch
 
 from unsmooth import memory
+from unsmooth.durations import as_typed
 from unsmooth.errors import InputError, warn
 from unsmooth.findings import SearchEntry
 from unsmooth.models.learner import Cost, Learner
-from unsmooth.models.registry import assemble
+from unsmooth.models.registry import assemble, learner_kind
 from unsmooth.records import Run
-from unsmooth.studies.search.budget import Budget, as_typed
+from unsmooth.studies.search.budget import Budget
 from unsmooth.studies.search.history import SHALLOW, SearchHistory
-from unsmooth.studies.search.portfolio import Recipe, portfolio
+from unsmooth.studies.search.portfolio import portfolio
+from unsmooth.studies.search.recipe import Recipe
 from unsmooth.studies.search.refine import suggest
-from unsmooth.studies.search.trial import Trial
+from unsmooth.studies.search.trial import Trial, known_features
 from unsmooth.tasks.metrics import METRICS
 from unsmooth.training.process import CPU
 
 _SECONDS_TO_START = 8  # The workers need this long to import PyTorch and load the kernels.
-_SHARE_OF_ONE_RUN = 0.3  # No run but the last ones may take more of the budget.
+_SHARE_OF_PROBE = 0.1
 _SHARE_OF_PORTFOLIO = 0.5  # No new recipe starts after so much of the budget.
+_SHARE_OF_SLOW_BASELINE, _QUICK_SECONDS = 0.1, 5  # A plain network that needs more than both is left out.
+_LEAST_ROUNDS = 12
+_MOST_REFINEMENTS_OF_TABULAR = 3  # They gain little from their settings, and nothing from another seed.
 _CHANCE_OF_ANOTHER_SEED = 0.25  # Such a refinement only repeats a recipe's best settings, for the ensemble.
 _ATTEMPTS = 20
 
@@ -47,14 +52,14 @@ class Planner:
     def __init__(self, history: SearchHistory, budget: Budget, device: torch.device | None) -> None:
         self._history, self._budget, self._device = history, budget, device
         self._problem, self._data = history.problem, history.problem.data
-        self._portfolio = portfolio(self._data, history.problem.split.train)
+        self._portfolio = portfolio(history.problem, budget.seconds)
         self.running: dict[str, SearchEntry] = {}
 
     def check_budget(self) -> None:
-        """Refuse a budget in which the baselines cannot run."""
-        baselines = self._unstarted("baseline", self._portfolio.baselines)
-        if costs := [self._learner(candidate).cost(self._data) for candidate in baselines]:
-            seconds = sum(self._least_seconds(cost) for cost in costs if not self._memory_shortage(cost))
+        """Refuse a budget in which the trees and the kernel machine cannot run."""
+        needed = self._unstarted("baseline", [recipe for recipe in self._portfolio.baselines if recipe.is_tabular])
+        if costs := [(candidate, self._learner(candidate).cost(self._data)) for candidate in needed]:
+            seconds = max(self._least_seconds(candidate, cost) for candidate, cost in costs)
             if (short := _SECONDS_TO_START + seconds - self._budget.left) > 0:
                 raise InputError(
                     f"A budget of {self._budget.seconds:g} s is too small to start the workers and train the baselines "
@@ -62,8 +67,20 @@ class Planner:
                 )
 
     def has_baselines(self) -> bool:
-        ended = sum(entry.role == "baseline" for _, entry in self._history.finished)
-        return ended == sum(len(recipe.variants) for recipe in self._portfolio.baselines)
+        is_running = any(entry.role == "baseline" for entry in self.running.values())
+        return not is_running and not any(self._unstarted("baseline", self._portfolio.baselines))
+
+    def better_budget(self) -> float | None:
+        """If time held the networks back, the seconds in which the best of them, or the first, would train in full."""
+        planned = [each for each in self._history.ranked() if each.entry.role in ("deep", "portfolio")]
+        if networks := [each for each in planned if learner_kind(each.run.backbone) == "network"]:
+            run = networks[0].run
+            if run.status != "timed-out" or run.epochs > run.settings["epochs"] / 2:
+                return None
+            return self._budget.seconds * run.settings["epochs"] / run.epochs
+        first = next(recipe for recipe in self._portfolio.recipes if not recipe.is_tabular)
+        cost = first.learner(self._data, {}).cost(self._data)
+        return max(2 * self._budget.seconds, 2 * (cost.seconds_to_prepare + cost.epochs * cost.seconds_per_epoch))
 
     def ask(self) -> tuple[str, Trial] | None:
         slowness = self._slowness()
@@ -79,20 +96,21 @@ class Planner:
             trial = Trial(
                 self._data,
                 learner,
-                seed if is_baseline else (seed + number) % 2**32,
+                seed if candidate.role in ("baseline", "control") else (seed + number) % 2**32,
                 test=False,
                 seconds=seconds,
                 hurdles=self._hurdles(candidate, cost),
                 # A worker's start and compiling fall to its first runs, and must not weaken a baseline.
                 assured_seconds=seconds - cost.seconds_to_prepare if is_baseline else 0,
+                features=known_features(self._data),
             )
-            if not (shortage := self._memory_shortage(cost)):
+            if not (obstacle := self._memory_shortage(cost) or self._slowness_of_baseline(candidate, cost)):
                 self.running[key := trial.key()] = entry
                 return key, trial
             if is_baseline:  # The report shows it all the same.
                 if not candidate.variant:
-                    warn(f"The baseline “{candidate.recipe.name}” cannot run. {shortage}")
-                self._history.add(trial.failed(shortage, CPU), entry, self._budget.spent)
+                    warn(f"The baseline “{candidate.recipe.name}” cannot run. {obstacle}")
+                self._history.add(trial.failed(obstacle, CPU), entry, self._budget.spent)
         return None
 
     def _next_number(self) -> int:
@@ -100,28 +118,51 @@ class Planner:
 
     def _candidates(self) -> Iterator[Candidate]:
         """The candidates in the order in which they should start. The first that fits the time and the memory does."""
-        yield from self._unstarted("baseline", self._portfolio.baselines)
-        if self._budget.spent < _SHARE_OF_PORTFOLIO * self._budget.seconds:
-            yield from self._unstarted("portfolio", self._portfolio.recipes)
-        by_name = {recipe.name: recipe for recipe in (*self._portfolio.baselines, *self._portfolio.recipes)}
-        ranked = self._history.ranked()
-        # Many workers may be free before any run has ended.
-        leaders = [
-            by_name[name] for name in dict.fromkeys(entry.recipe for _, entry in ranked)
-        ] or self._portfolio.recipes
-        if ranked and ranked[0].run.steps > SHALLOW and not self._started_variants("control", leaders[0]):
-            yield Candidate("control", leaders[0], _searched_settings(ranked[0].run, leaders[0]) | {"depth": SHALLOW})
+        chosen, is_early = self._portfolio, self._budget.spent < _SHARE_OF_PORTFOLIO * self._budget.seconds
+        yield from self._unstarted("baseline", chosen.baselines[:1])
+        if chosen.deep:  # Its answer decides how the rest of the time is spent.
+            yield from self._probes()
+        yield from self._unstarted("baseline", chosen.baselines[1:])
+        tabular = sum(recipe.is_tabular for recipe in chosen.recipes)
+        yield from self._unstarted("portfolio", chosen.recipes[:tabular])
+        if self._history.depth_pays():
+            yield from self._unstarted("deep", chosen.deep)
+        yield from self._unstarted("portfolio", chosen.recipes[tabular : tabular + 2])
+        yield from self._probes()
+        if is_early:
+            yield from self._unstarted("portfolio", chosen.recipes)
         random = np.random.default_rng([self._problem.origin.seed, self._next_number()])
+        leaders = self._leaders()
         for _ in range(_ATTEMPTS):
             yield self._refinement(leaders[min(random.geometric(0.45), len(leaders)) - 1], random)
+
+    def _probes(self) -> Iterator[Candidate]:
+        """First the deep run, and then one at depth 2 with as many epochs as that had time for."""
+        probe = self._portfolio.probe
+        started = self._started_variants("control", probe)
+        if 0 not in started:
+            yield Candidate("control", probe, {})
+        elif 1 not in started and (deep := self._history.depth_pair().get("deep")):
+            yield Candidate("control", probe, {"depth": SHALLOW, "epochs": deep.run.epochs}, variant=1)
+
+    def _leaders(self) -> list[Recipe]:
+        """The recipes that are worth refining, the best first. Many workers may be free before any run has ended."""
+        recipes, refined = self._portfolio.by_name, [e.recipe for e in self._entries() if e.role == "refinement"]
+        ranked = (recipes.get(name) for name in dict.fromkeys(entry.recipe for _, entry in self._history.ranked()))
+        leaders = [
+            recipe
+            for recipe in ranked
+            if recipe and not (recipe.is_tabular and refined.count(recipe.name) >= _MOST_REFINEMENTS_OF_TABULAR)
+        ]
+        return leaders or [recipe for recipe in self._portfolio.recipes if not recipe.is_tabular]
 
     def _refinement(self, recipe: Recipe, random: np.random.Generator) -> Candidate:
         ranked = self._history.ranked(recipe.name)
         changes = _searched_settings(ranked[0].run, recipe) if ranked else {}
-        if random.random() > _CHANCE_OF_ANOTHER_SEED:
+        if recipe.is_tabular or random.random() > _CHANCE_OF_ANOTHER_SEED:
             suggested = suggest(recipe.space, ranked, int(random.integers(2**31)))
             # Only some settings move from the best run's: few trials fit in a budget, and most leaps are bad.
-            changes |= {name: value for name, value in suggested.items() if random.random() < 0.5}
+            changes |= {name: value for name, value in suggested.items() if recipe.is_tabular or random.random() < 0.5}
         return Candidate("refinement", recipe, changes)
 
     def _unstarted(self, role: str, recipes: list[Recipe]) -> Iterator[Candidate]:
@@ -141,20 +182,39 @@ class Planner:
         return candidate.recipe.learner(self._data, {**candidate.changes, "metric": self._problem.task.metric})
 
     def _seconds_for(self, candidate: Candidate, cost: Cost, slowness: float) -> float | None:
-        """How long it may run, or None if the time that is left is too short."""
-        whole, left, least = self._budget.seconds, self._budget.left, self._least_seconds(cost)
-        if candidate.role == "baseline":
-            return max(self._portfolio.share_of_a_baseline * whole / len(candidate.recipe.variants), least)
-        seconds = left if left < 1.5 * _SHARE_OF_ONE_RUN * whole else _SHARE_OF_ONE_RUN * whole
-        return seconds if seconds > max(least * slowness, 1) else None
+        """How long it may run, or None if that is too short for it."""
+        role, recipe, whole, left = candidate.role, candidate.recipe, self._budget.seconds, self._budget.left
+        least, share = self._least_seconds(candidate, cost), recipe.share * whole / len(recipe.variants)
+        if recipe.is_tabular:
+            share += cost.seconds_to_prepare
+        if role == "baseline":
+            return max(min(share, left), least)
+        if recipe.is_tabular:
+            seconds, least = min(share, left), 2 * least
+        elif role == "control":
+            seconds, least = min(_SHARE_OF_PROBE * whole, left), least * slowness / 2
+        else:
+            least *= slowness
+            takes_the_rest = role == "deep" or left < 1.5 * share or 3 * least > share
+            seconds = left if takes_the_rest else share
+        return seconds if seconds > max(least, 1) else None
+
+    def _slowness_of_baseline(self, candidate: Candidate, cost: Cost) -> str | None:
+        seconds = self._least_seconds(candidate, cost) * len(candidate.recipe.variants)
+        limit = max(_SHARE_OF_SLOW_BASELINE * self._budget.seconds, _QUICK_SECONDS)
+        if candidate.role != "baseline" or candidate.recipe.is_tabular or seconds <= limit:
+            return None
+        enough = as_typed(seconds / _SHARE_OF_SLOW_BASELINE)
+        return f"It needs about {as_typed(seconds)}, and is left out of a budget under {enough}."
 
     def _memory_shortage(self, cost: Cost) -> str | None:
         if cost.least_bytes <= (free := memory.available(self._device)):
             return None
         return f"It needs about {memory.size(cost.least_bytes)}, and {memory.size(free)} is free."
 
-    def _least_seconds(self, cost: Cost) -> float:
-        return cost.seconds_to_prepare + self._portfolio.least_epochs * cost.seconds_per_epoch
+    def _least_seconds(self, candidate: Candidate, cost: Cost) -> float:
+        epochs = _LEAST_ROUNDS if candidate.recipe.is_tabular else self._portfolio.least_epochs
+        return cost.seconds_to_prepare + min(epochs, cost.epochs) * cost.seconds_per_epoch
 
     def _slowness(self) -> float:
         """How much longer than their estimates the epochs of the latest networks took."""
@@ -168,6 +228,8 @@ class Planner:
     def _hurdles(self, candidate: Candidate, cost: Cost) -> dict[int, float]:
         """Halfway, a new recipe must match the worst baseline, and a refinement the median of its recipe's runs."""
         best, worst = (max, min) if METRICS[self._problem.task.metric].higher_is_better else (min, max)
+        if candidate.recipe.is_tabular:
+            return {}
         if candidate.role == "portfolio" and self.has_baselines():
             scores = [run.val for run, _ in self._history.baselines() if run.val is not None]
             return {cost.epochs // 2: worst(scores)} if scores else {}

@@ -17,7 +17,7 @@ def search_problem(data: Dataset, seed: int, metric: str | None) -> Problem:
     """The problem for a search. Its data has no name, so that no choice can depend on one."""
     problem = Problem.of(data, seed, resolve(data, overrides={} if metric is None else {"metric": metric}).metric)
     _require_validation(data, problem)
-    return replace(problem, data=replace(problem.data, name="the data", listing=None))
+    return replace(problem, data=replace(problem.data, name="the data"))
 
 
 def _require_validation(data: Dataset, problem: Problem) -> None:
