@@ -27,7 +27,7 @@ class Estimate:
 
     def __init__(self, data: Dataset, settings: Settings, others: Sequence[Component] = ()) -> None:
         site, components = settings.hidden_layer(data), (*settings.components, *others)
-        self.data, self.settings, self.others = data, settings, others
+        self.data, self.settings, self.others, self.relations = data, settings, others, site.relations
         backbone = settings.backbone.relational_footprint(site) if site.relations else settings.backbone.footprint(site)
         self.footprint = sum((component.footprint(site) for component in (*settings.remedies, *others)), backbone)
         self.is_sparse = isinstance(data.x, sparse.csr_array) and not any(c.dense_features for c in components)
@@ -67,26 +67,33 @@ class Estimate:
         else:
             copies = 4 if added or self.settings.backbone.rowwise else 2
             feature_bytes = 4 * copies * self.nodes * features
-        graph_bytes = 48 * (self.nodes + self.edges)
+        graph_bytes = 48 * (self.nodes + self.edges) + 8 * self.edges * self.data.edges.num_features
+        if self.relations:  # Each relation is a graph of its own, and sorting the edges into them takes as much again.
+            graph_bytes += 2 * graph_bytes + 48 * self.nodes * self.relations
         # Each weight has a gradient, two moments and its best copy beside it.
-        weight_bytes = 4 * 5 * self.width * (features + self.depth * self.width)
+        weight_bytes = 4 * 5 * self.width * (features + self.depth * self.width * max(self.footprint.dense_products, 1))
         step_bytes = level.batch_share(self.data, self.settings.batching) * self._step_bytes(recompute)
-        inference_bytes = 0 if level.many_graphs else 4 * 4 * self.nodes * self.width
+        inference_bytes = 0 if level.many_graphs else 4 * 4 * self.nodes * self.width + self._working_edge_bytes()
         return int(feature_bytes + graph_bytes + weight_bytes + max(step_bytes, inference_bytes))
 
     def _step_bytes(self, recompute: bool) -> float:
         """The memory of one step on all the data at once."""
         footprint, depth, state = self.footprint, self.depth, 4 * self.nodes * self.width
         layer = 4 * (self.nodes * footprint.node_floats + self.edges * footprint.edge_floats)
+        if self.settings.architecture.activation == "gelu":  # It keeps its input as well as its output.
+            layer += state
         if recompute and depth > 3:
             held = 2 * isqrt(depth)
             states = isqrt(depth) * layer + (isqrt(depth) + 1) * state
         else:
             held, states = depth, depth * layer
         states += 4 * self.rows * (held * footprint.row_floats + depth * footprint.lasting_row_floats)
-        states += _WORKING_STATES * state + 64 * self.edges * len(self.settings.at("penalty"))
+        states += _WORKING_STATES * state + self._working_edge_bytes() + 64 * self.edges * len(self.settings.at("penalty"))
         loss = 5 * 4 * self.rows * self.data.task.target.outputs * (1 + footprint.extra_heads)
         return max(states, loss) if recompute else states + loss  # The loss is freed before any layer is recomputed.
+
+    def _working_edge_bytes(self) -> float:
+        return 4 * self.edges * self.footprint.working_edge_floats
 
     def seconds_to_prepare(self) -> float:
         preparation = self.settings.preparation

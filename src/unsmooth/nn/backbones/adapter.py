@@ -1,11 +1,13 @@
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
 from unsmooth.errors import InputError, unknown
 from unsmooth.graph import Graph, Operator, Sparse
@@ -15,7 +17,7 @@ from unsmooth.nn.backbones.backbone import Backbone
 from unsmooth.nn.component import Footprint
 
 PREFIX = "pyg:"
-_ANY_WIDTH = 24
+_ANY_WIDTH, _WIDEST_MEASURED, _RING_NODES = 120, 1024, 32
 Factory = Callable[[int, int], nn.Module]
 SYMMETRIC_CONVOLUTIONS = {"GCNConv", "GCN2Conv", "SGConv", "SSGConv", "APPNP", "TAGConv", "ARMAConv", "LGConv"}
 
@@ -94,7 +96,36 @@ class PyG(Backbone):
             ) from error
 
     def footprint(self, site: Site) -> Footprint:
-        return super().footprint(site) + Footprint(edge_floats=2 * site.outputs)
+        """Convolutions differ too much for one figure, so this measures what one keeps on two small graphs."""
+        width = site.outputs if site.outputs <= _WIDEST_MEASURED else _ANY_WIDTH
+        with torch.random.fork_rng(devices=[]), torch.inference_mode(False), torch.enable_grad():
+            conv = self.conv(replace(site, inputs=width, outputs=width)).float()
+            few, many = (_floats_kept(conv, width, site.edge_features, degree) for degree in (1, 3))
+        per_edge, scale = (many - few) / 2, site.outputs / width
+        return replace(
+            super().footprint(site),
+            node_floats=scale * (few - per_edge),
+            edge_floats=scale * per_edge,
+            working_edge_floats=3 * site.outputs,
+        )
+
+
+def _floats_kept(conv: nn.Module, width: int, edge_features: int, degree: int) -> float:
+    """The numbers for each node that the convolution keeps for the backward pass, on a ring of this in-degree."""
+    target = np.repeat(np.arange(_RING_NODES), degree)
+    source = (target + 1 + np.arange(len(target)) % degree) % _RING_NODES
+    attr = np.ones((len(target), edge_features)) if edge_features else None
+    graph, kept = Graph.from_edges(np.stack([source, target]), _RING_NODES, attr=attr), {}
+
+    def keep(tensor: Tensor) -> Tensor:
+        if tensor.layout == torch.strided:
+            kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage()
+        return tensor.detach()
+
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+        conv(torch.ones(_RING_NODES, width, dtype=torch.float32, requires_grad=True), graph, "relu")
+    weights = {parameter.untyped_storage().data_ptr() for parameter in conv.parameters() if not is_lazy(parameter)}
+    return sum(storage.nbytes() for address, storage in kept.items() if address not in weights) / 4 / _RING_NODES
 
 
 def normalises_symmetrically(model: nn.Module) -> bool:

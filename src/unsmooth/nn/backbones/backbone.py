@@ -53,7 +53,7 @@ class Backbone(Component):
     def relational_footprint(self, site: Site) -> Footprint:
         """Each relation repeats the work on the nodes, and the relations share the edges among them."""
         one = self.footprint(site)
-        further = replace(one, edge_floats=0, edge_passes=0)
+        further = replace(one, edge_floats=0, working_edge_floats=0, edge_passes=0)
         return sum([further] * (site.relations - 1), one)
 
     def footprint(self, site: Site) -> Footprint:

@@ -72,7 +72,9 @@ class GAT(Backbone):
         fused = Footprint(
             node_floats=site.outputs + 1.5 * projected, dense_products=1.5, node_passes=1, edge_passes=2.7
         )
-        return fused + Footprint(edge_floats=3 * projected, edge_passes=25) if self.edge_features else fused
+        if not self.edge_features:
+            return fused
+        return fused + Footprint(node_floats=3 * projected, edge_floats=3 * projected, working_edge_floats=3 * projected, edge_passes=25)
 
 
 class Attention(nn.Module):

@@ -8,7 +8,7 @@ from unsmooth.kernels.activation import Activation
 from unsmooth.kernels.aggregate import aggregate
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.backbones.backbone import Backbone
-from unsmooth.nn.backbones.messages import edge_messages
+from unsmooth.nn.backbones.messages import edge_messages, messages_footprint
 from unsmooth.nn.component import Footprint
 from unsmooth.nn.dense import Dense
 
@@ -37,8 +37,8 @@ class GIN(Backbone):
         return SumThenMLP(site)
 
     def footprint(self, site: Site) -> Footprint:
-        convolution = Footprint(node_floats=4 * site.outputs, dense_products=2, node_passes=1, edge_passes=1)
-        return convolution + Footprint(edge_floats=site.outputs, edge_passes=12) if site.edge_features else convolution
+        convolution = Footprint(node_floats=3.5 * site.outputs, dense_products=2, node_passes=1, edge_passes=1)
+        return convolution + messages_footprint(site.outputs) if site.edge_features else convolution
 
 
 class SumThenMLP(nn.Module):

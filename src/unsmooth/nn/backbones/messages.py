@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from unsmooth.graph import Graph, Operator, Pattern, Sparse
 from unsmooth.kernels.activation import activate
+from unsmooth.nn.component import Footprint
 
 
 def edge_messages(x: Tensor, graph: Graph, edge_map: nn.Module, operator: Operator) -> tuple[Sparse, Tensor]:
@@ -12,3 +13,7 @@ def edge_messages(x: Tensor, graph: Graph, edge_map: nn.Module, operator: Operat
     messages = activate(x.index_select(0, graph.edge_index[0]) + edge_map(graph.edge_attr), None, "relu")
     matrix = graph.operator(operator)
     return Sparse(Pattern(matrix.pattern.indptr, np.arange(len(messages)), len(messages)), matrix.values), messages
+
+
+def messages_footprint(width: int) -> Footprint:
+    return Footprint(edge_floats=width, working_edge_floats=3 * width, edge_passes=12)

@@ -9,7 +9,7 @@ from unsmooth.kernels.activation import Activation
 from unsmooth.kernels.aggregate import aggregate
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.backbones.backbone import Backbone
-from unsmooth.nn.backbones.messages import edge_messages
+from unsmooth.nn.backbones.messages import edge_messages, messages_footprint
 from unsmooth.nn.component import Footprint
 from unsmooth.nn.dense import Dense
 
@@ -41,7 +41,7 @@ class SAGE(Backbone):
 
     def footprint(self, site: Site) -> Footprint:
         convolution = Footprint(node_floats=site.outputs, dense_products=2, node_passes=1, edge_passes=1)
-        return convolution + Footprint(edge_floats=site.outputs, edge_passes=12) if self.edge_features else convolution
+        return convolution + messages_footprint(site.outputs) if self.edge_features else convolution
 
     def relational_footprint(self, site: Site) -> Footprint:
         further = site.relations - 1
