@@ -40,7 +40,9 @@ def data_for(overrides, nodes):
     data, random = generated(nodes), np.random.default_rng(0)
     count, has_features = len(data.edges), any("features" in name for name in overrides)
     attr = random.normal(size=(count, 4)).astype(np.float32) if has_features else None
-    return replace(data, edges=replace(data.edges, attr=attr, type=random.integers(2, size=count), type_names=("a", "b")))
+    return replace(
+        data, edges=replace(data.edges, attr=attr, type=random.integers(2, size=count), type_names=("a", "b"))
+    )
 
 
 def measure(method, backbone, overrides):
@@ -56,7 +58,9 @@ def measure(method, backbone, overrides):
 if __name__ == "__main__":
     tune(1)
     for method, backbone, overrides in MODELS:
-        model = " ".join([method, "on", backbone, *(f"{name}={str(value).lower()}" for name, value in overrides.items())])
+        model = " ".join(
+            [method, "on", backbone, *(f"{name}={str(value).lower()}" for name, value in overrides.items())]
+        )
         if any(word in model for word in sys.argv[1:] or [""]):
             estimate, peak = measure(method, backbone, overrides)
             print(row := {"model": model, "estimate_mb": estimate, "peak_mb": peak}, flush=True)

@@ -16,9 +16,10 @@ from unsmooth.kernels.contrast import negative_sum
 from unsmooth.kernels.diffusion import diffuse
 from unsmooth.kernels.linear import linear
 from unsmooth.kernels.maximum import segment_max
+from unsmooth.kernels.norm import layer_norm
 
 quick = settings(max_examples=30, deadline=None, derandomize=True, database=None)
-rows, widths = st.sampled_from([1, 2, 7, 50, 300]), st.sampled_from([1, 3, 8, 17, 64, 65, 130])
+rows, widths = st.sampled_from([1, 2, 7, 50, 300]), st.sampled_from([1, 3, 8, 17, 32, 33, 64, 65, 130])
 activations, rates = st.sampled_from(["none", "relu", "elu"]), st.sampled_from([0.0, 0.3])
 seeds = st.integers(0, 1000)
 
@@ -60,6 +61,21 @@ def test_linear(rows, inputs, outputs, activation, rate, seed):
     torch.manual_seed(seed)
     tensors = torch.randn(inputs, rows).T, torch.randn(inputs, outputs) / inputs**0.5, torch.randn(outputs)
     assert_agrees(lambda x, w, b: linear(x, w, b, activation, rate), *tensors)
+
+
+@quick
+@given(st.sampled_from([0, 1, 7, 50, 300]), st.sampled_from([1, 8, 17, 64, 65, 130]), seeds)
+def test_layer_norm(rows, width, seed):
+    torch.manual_seed(seed)
+    assert_agrees(layer_norm, 3 * torch.randn(width, rows).T + 5, torch.randn(width), torch.randn(width))
+
+
+@quick
+@given(rows, rows, widths, activations, seeds)
+def test_aggregation_with_a_whole_matrix_to_add(rows, columns, width, activation, seed):
+    pattern, values = directed(rows, columns, seed)
+    tensors = values, torch.randn(columns, width), torch.randn(rows, width)
+    assert_agrees(lambda v, x, b: aggregate(Sparse(pattern, v), x, b, activation), *tensors)
 
 
 def test_linear_with_a_weight_for_blas():

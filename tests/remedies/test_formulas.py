@@ -10,7 +10,7 @@ from samples import dense, graph_data, graph_of, node_data, normalised, random_e
 from scipy.sparse.csgraph import shortest_path
 from torch.nn import functional
 
-from unsmooth.graph import Graph
+from unsmooth.graph import Graph, KnownLabels
 from unsmooth.models.registry import resolve
 from unsmooth.remedies import REMEDIES
 from unsmooth.training.build import build_stack
@@ -298,3 +298,84 @@ def test_consistency_pulls_towards_the_sharpened_running_mean(relative):
     got, wanted = penalty(second), 2 * (second.softmax(1) - sharp / sharp.sum(1, keepdim=True)).square().sum(1).mean()
     torch.testing.assert_close(got, wanted)
     torch.testing.assert_close(*(torch.autograd.grad(loss, second) for loss in (got, wanted)))
+
+
+def test_consistency_remembers_each_node_across_batches_of_other_nodes():
+    torch.manual_seed(0)
+    graph, first, second = graph_of(NODES), torch.randn(40, 3), torch.randn(40, 3)
+    penalty_on = REMEDIES["consistency"](temperature=1, memory=0.7).penalties(graph)
+    assert penalty_on(graph.induced(np.arange(40)))(first) < 1e-10
+    wanted = (0.7 * (first[20:].softmax(1) - second[:20].softmax(1))).square().sum() / 40
+    torch.testing.assert_close(penalty_on(graph.induced(np.arange(20, 60)))(second), wanted)
+
+
+def standard_rows(c, h, name):
+    standard = (h - h.mean(1, keepdim=True)) / (h.var(1, correction=0, keepdim=True) + 1e-5).sqrt()
+    return standard * c.w[f"{name}.weight"] + c.w[f"{name}.bias"]
+
+
+def test_layernorm():
+    c = Case("layernorm")
+    c.check(c.head(c.states(lambda h, k: standard_rows(c, c.conv(h, k), f"layers.{k}.norm").relu())[-1]))
+
+
+@pytest.mark.parametrize(("backbone", "activation"), [("sage", "relu"), ("gcn", "gelu")])
+def test_prenorm(backbone, activation):
+    c = Case("prenorm", backbone, activation=activation)
+    h = c.affine(c.x, "encoder.maps.0")
+    for k in range(DEPTH):
+        z = standard_rows(c, h, f"layers.{k}.norm")
+        if backbone == "sage":
+            first = torch.cat([c.w[f"layers.{k}.conv.{part}.weight"] for part in ("own", "neighbours")])
+            inner = torch.hstack([z, functional.normalize(c.a, p=1) @ z]) @ first + c.w[f"layers.{k}.conv.own.bias"]
+        else:
+            inner = c.conv(z, k)
+        h = h + c.affine(getattr(functional, activation)(inner), f"layers.{k}.output")
+    c.check(c.head(h))
+
+
+def test_prenorm_drops_nothing_outside_its_blocks_and_starts_them_small():
+    settings = resolve(NODES, "prenorm", "sage", {"depth": 16, "dropout": 0.9}).settings
+    stack, x, graph = build_stack(settings, NODES.task, 6, 0), torch.from_numpy(NODES.x), graph_of(NODES)
+    assert stack.layers[0].output.weight.std().item() == pytest.approx(64**-0.5 / 4, rel=0.1)
+    assert not torch.equal(stack.train()(x, graph).logits, stack.eval()(x, graph).logits)
+    for layer in stack.layers:
+        torch.nn.init.zeros_(layer.output.weight)
+    assert torch.equal(stack.train()(x, graph).logits, stack.eval()(x, graph).logits)
+
+
+def test_gprgnn_weighs_each_hop_and_starts_as_pagerank():
+    def gamma(stack):
+        return torch.cat([layer.conv.gamma.detach() for layer in reversed(stack.layers)]).double()
+
+    c = Case("gprgnn")
+    c.check(sum(weight * c.hat.matrix_power(k) @ c.mlp() for k, weight in enumerate(gamma(c.stack))))
+    fresh = build_stack(resolve(NODES, "gprgnn", overrides={"depth": 3}).settings, NODES.task, 6, 0)
+    assert gamma(fresh).tolist() == pytest.approx([0.1, 0.09, 0.081, 0.729])
+
+
+def test_virtualnode_has_a_state_for_each_graph():
+    c = Case("virtualnode", data=GRAPHS)
+    h, virtual, owner = c.affine(c.x, "encoder.maps.0"), 0, torch.from_numpy(GRAPHS.graph_of_node)
+    for k in range(DEPTH):
+        pooled = torch.stack([part.mean(0) for part in c.by_graph(h)])
+        virtual = c.affine(c.affine(virtual + pooled, f"relays.{k}.first").relu(), f"relays.{k}.second")
+        h = c.conv(h + virtual[owner], k).relu()
+    c.check(c.head(c.max_pool(h)))
+
+
+def test_labels_are_added_to_the_first_state():
+    c, graph, shown = Case("labels"), graph_of(NODES), torch.rand(60, 4)
+    graph.labels = KnownLabels(shown, np.zeros(60, int))
+    c.x = c.affine(c.x, "encoder.maps.0") + c.affine(shown.double(), "labels")
+    got = c.stack(torch.from_numpy(NODES.x), graph).logits[0]
+    torch.testing.assert_close(got.double(), c.head(c.states()[-1]), atol=2e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("recompute", [False, True])
+def test_dsgnn_with_heads_on_the_deeper_half(recompute):
+    c, h, states = Case("dsgnn", depth=9, dsgnn__layers="deeper_half"), torch.from_numpy(NODES.x).double(), []
+    c.stack.recompute = recompute
+    for k in range(9):
+        states.append(h := c.conv(h, k).relu())
+    c.check(*(torch.stack(states[4:]) @ c.w["readout.weight"] + c.w["readout.bias"]))

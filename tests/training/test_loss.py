@@ -31,6 +31,12 @@ def test_the_rmse_loss_takes_each_heads_root():
     )
 
 
+def test_the_mae_loss():
+    data, logits = node_data("regression"), torch.randn(1, 60, 2)
+    standard = torch.tensor((data.y - data.y.mean(0)) / data.y.std(0)).float()
+    torch.testing.assert_close(loss_of(data, logits, loss="mae"), functional.l1_loss(logits[0], standard))
+
+
 def test_a_missing_label_adds_no_loss_and_no_gradient():
     data, logits = node_data("multilabel"), torch.randn(1, 60, 2, requires_grad=True)
     y = torch.tensor(data.y).float()

@@ -29,7 +29,8 @@ def step(method, backbone, depth, recompute, device="cpu"):
 
 
 @pytest.mark.parametrize(
-    ("method", "backbone"), [("gcnii", "gcn"), ("dsgnn+residual+batchnorm", "gat"), ("dgn", "sage")]
+    ("method", "backbone"),
+    [("gcnii", "gcn"), ("dsgnn+residual+batchnorm", "gat"), ("dgn", "sage"), ("prenorm+virtualnode+batchnorm", "sage")],
 )
 def test_recomputing_gives_identical_gradients_and_running_statistics(method, backbone, device):
     tolerance = 0 if device.type == "cpu" else 1e-3  # A GPU adds in no fixed order.
@@ -76,6 +77,30 @@ def test_a_job_that_cannot_fit_is_refused_with_an_option_that_makes_it_fit(data,
         unsmooth.train(data, **keywords)
     advice = dict([re.search(r"--set (\w+)=(\w+)", str(refusal.value)).groups()])
     assert unsmooth.train(data, **keywords | advice).status == "done"
+
+
+@pytest.mark.parametrize(
+    ("method", "backbone", "overrides"),
+    [
+        ("jknet", "gcn", {"jknet.mode": "lstm"}),
+        ("plain", "pyg:GATv2Conv", {}),
+        ("plain", "pyg:TransformerConv", {}),
+        ("prenorm+virtualnode", "sage", {"activation": "gelu"}),
+        ("prenorm", "gat", {"direction": "keep"}),
+    ],
+)
+def test_the_estimate_covers_what_a_step_keeps_for_its_backward_pass(method, backbone, overrides):
+    """benchmarks/memory.py compares it with the peak of a whole process, which is too noisy for a test."""
+    learner, kept = resolve(DATA, method, backbone, {"depth": 16, "width": 32, **overrides}), {}
+
+    def keep(tensor):
+        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
+    stack, graph = build_stack(learner.settings, DATA.task, 6, 0), learner.settings.wiring.graph(DATA, (), "cpu")
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+        stack(torch.from_numpy(DATA.x), graph)
+    assert 1 <= learner.estimate(DATA).bytes(recompute=False) / sum(kept.values()) <= 2
 
 
 def test_an_epoch_of_partitions_sees_each_training_node_once():

@@ -20,7 +20,7 @@ from unsmooth.kernels.launch import Kernel, Operation, array, empty, fused, inli
 from unsmooth.kernels.simd import STRIP, dropout_factor, full, load, prefetch, ramp, store, total
 
 _IN_ORDER = np.zeros(0, np.int32)
-_NARROW = 8
+_NARROW, _HALF_STRIP = 8, STRIP // 2
 
 
 def aggregate(matrix: Sparse, x: Tensor, bias: Tensor | None = None, activation: Activation = "none") -> Tensor:
@@ -149,6 +149,16 @@ def _aggregate(
                 short_sum += weight * load(x, indices[edge], 0, _NARROW)
             short_added = load(addend, min(row, len(addend) - 1), 0, _NARROW)
             store(out, row, 0, short_sum * product_weight + short_added * addend_weight)
+        return
+    if x.shape[1] <= _HALF_STRIP and not rate:  # Deep stacks are often this narrow.
+        for row in range(start, stop):
+            half_sum = full(0, _HALF_STRIP)
+            for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                prefetch(x, upcoming_node(indices, edge), 0, _HALF_STRIP)
+                weight = values[np.uint64(order[edge]) if len(order) else edge]
+                half_sum += weight * load(x, indices[edge], 0, _HALF_STRIP)
+            half_added = load(addend, min(row, len(addend) - 1), 0, _HALF_STRIP)
+            store(out, row, 0, activated(half_sum * product_weight + half_added * addend_weight, code))
         return
     for row in range(start, stop):
         for column in range(0, x.shape[1], STRIP):

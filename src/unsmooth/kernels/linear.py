@@ -24,6 +24,7 @@ from unsmooth.kernels.launch import Kernel, Operation, aligned, array, empty, fu
 from unsmooth.kernels.simd import AVX512, STRIP, full, load, store
 
 _LANES = 64 if AVX512 else 16  # Six rows of this width fill the registers.
+_NARROW_LANES = _LANES // 2
 _BLOCK = 48
 _LARGEST_WEIGHT = 2**18  # A larger weight does not fit in the cache, and BLAS is faster for it.
 
@@ -95,29 +96,37 @@ def linear_backward(
     return grad_x if x_wanted else None, sums.sum(0)
 
 
-@numba.njit(no_cpython_wrapper=True, _nrt=False)
-def _product(a: np.ndarray, b: np.ndarray, out: np.ndarray, add: bool) -> None:
-    last = len(out) - 1
-    for column in range(0, out.shape[1], _LANES):
-        for i0 in range(0, last + 1, 6):
-            # Past the end, the last row is computed again, and stored again with the same value.
-            i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
-            i4, i5 = min(i0 + 4, last), min(i0 + 5, last)
-            s0 = s1 = s2 = s3 = s4 = s5 = full(0, _LANES)
-            if add:
-                s0, s1 = load(out, i0, column, _LANES), load(out, i1, column, _LANES)
-                s2, s3 = load(out, i2, column, _LANES), load(out, i3, column, _LANES)
-                s4, s5 = load(out, i4, column, _LANES), load(out, i5, column, _LANES)
-            for k in range(len(b)):
-                strip = load(b, k, column, _LANES)
-                s0, s1, s2 = s0 + a[i0, k] * strip, s1 + a[i1, k] * strip, s2 + a[i2, k] * strip
-                s3, s4, s5 = s3 + a[i3, k] * strip, s4 + a[i4, k] * strip, s5 + a[i5, k] * strip
-            store(out, i0, column, s0)
-            store(out, i1, column, s1)
-            store(out, i2, column, s2)
-            store(out, i3, column, s3)
-            store(out, i4, column, s4)
-            store(out, i5, column, s5)
+def _product_over(lanes: int) -> Any:
+    """The product of two matrices, in tiles of six rows and so many columns."""
+
+    def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray, add: bool) -> None:
+        last = len(out) - 1
+        for column in range(0, out.shape[1], lanes):
+            for i0 in range(0, last + 1, 6):
+                # Past the end, the last row is computed again, and stored again with the same value.
+                i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
+                i4, i5 = min(i0 + 4, last), min(i0 + 5, last)
+                s0 = s1 = s2 = s3 = s4 = s5 = full(0, lanes)
+                if add:
+                    s0, s1 = load(out, i0, column, lanes), load(out, i1, column, lanes)
+                    s2, s3 = load(out, i2, column, lanes), load(out, i3, column, lanes)
+                    s4, s5 = load(out, i4, column, lanes), load(out, i5, column, lanes)
+                for k in range(len(b)):
+                    strip = load(b, k, column, lanes)
+                    s0, s1, s2 = s0 + a[i0, k] * strip, s1 + a[i1, k] * strip, s2 + a[i2, k] * strip
+                    s3, s4, s5 = s3 + a[i3, k] * strip, s4 + a[i4, k] * strip, s5 + a[i5, k] * strip
+                store(out, i0, column, s0)
+                store(out, i1, column, s1)
+                store(out, i2, column, s2)
+                store(out, i3, column, s3)
+                store(out, i4, column, s4)
+                store(out, i5, column, s5)
+
+    multiply.__qualname__ = f"_product_{lanes}"  # Numba names the compiled code after it.
+    return numba.njit(multiply, no_cpython_wrapper=True, _nrt=False)
+
+
+_product, _narrow_product = _product_over(_LANES), _product_over(_NARROW_LANES)
 
 
 @numba.extending.intrinsic
@@ -133,7 +142,10 @@ def _strided(_: Any, matrix: Any) -> Any:
 @numba.njit(no_cpython_wrapper=True, forceinline=True, _nrt=False)
 def product(a: np.ndarray, b: np.ndarray, out: np.ndarray, add: bool) -> None:
     """out = a @ b, or out += a @ b. `a` may have any strides; the rows of the others are contiguous."""
-    _product(_strided(a), _strided(b), _strided(out), bool(add))
+    if out.shape[1] <= _NARROW_LANES:
+        _narrow_product(_strided(a), _strided(b), _strided(out), bool(add))
+    else:
+        _product(_strided(a), _strided(b), _strided(out), bool(add))
 
 
 @Kernel

@@ -49,8 +49,8 @@ class Site:
     layer: int = 0
     final: bool = False
 
-    def without_dropout(self) -> Self:
-        return replace(self, architecture=replace(self.architecture, dropout=0.0))
+    def with_dropout(self, rate: float) -> Self:
+        return replace(self, architecture=replace(self.architecture, dropout=rate))
 
     def with_gain(self, factor: float) -> Self:
         """The same place, with initial weights that are larger by this factor."""

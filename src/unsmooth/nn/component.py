@@ -17,7 +17,7 @@ class Footprint:
         node_floats: The numbers that each layer keeps for the backward pass, for each node.
         edge_floats: The same for each edge.
         row_floats: The same for each scored row.
-        working_edge_floats: The numbers for each edge that are alive only while one layer runs, also in inference.
+        working_edge_floats: The numbers for each edge that a layer needs only while it runs, also in inference.
         lasting_row_floats: Further numbers for each layer and scored row, which recomputing does not free.
         extra_heads: The predictions that it makes beside the stack's one.
         dense_products: The products of a state with a square weight matrix, in each layer.

@@ -24,6 +24,7 @@ class GPRGNN(Remedy):
     source = "Chien et al. 2021"
     weightless = True
     needs_head = False
+    states_kept = 1
     defaults = {"encoder": "mlp", "depth": 10}
     node_defaults = {"scaling": "rows", "epochs": 1000, "select": "loss"}
 

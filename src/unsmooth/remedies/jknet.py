@@ -34,8 +34,8 @@ class JKNet(Remedy):
         return Jump(site, self.mode, self.after_pooling)
 
     def footprint(self, site: Site) -> Footprint:
-        """An LSTM keeps its gates and cells for both directions, and its backward pass needs as much again."""
-        states = 50 if self.mode == "lstm" else 2
+        """An LSTM keeps its gates and cells for both directions, for each layer and row."""
+        states = 40 if self.mode == "lstm" else 2
         return Footprint(node_floats=site.outputs, lasting_row_floats=states * site.outputs)
 
 

@@ -35,7 +35,9 @@ class Labels(Remedy):
         return super().objection(task, backbone, architecture)
 
     def labels(self, site: Site) -> nn.Module:
-        return Dense(site.inputs, site.outputs, bias=False)
+        embedding = Dense(site.inputs, site.outputs, bias=False)
+        nn.init.normal_(embedding.weight)  # Few nodes have a label, so it must stand out against the features.
+        return embedding
 
     def batch(self, batch: Batch) -> Batch:
         hidden = max(1, round((1 - self.shown) * len(batch.rows)))

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
+from unsmooth.fields import setting
 from unsmooth.graph import Graph
 from unsmooth.nn.architecture import Architecture, Site
 from unsmooth.nn.backbones import Backbone
@@ -18,7 +19,8 @@ class PreNorm(Remedy):
     """Residual blocks that normalise their input, as in a transformer. It is the method for tasks that need depth.
 
     H' = H + dropout(activation(conv(norm(H)))) W + b, where W starts at 1/√depth of its usual size. The norm is
-    `layernorm`, unless the method names another. Neither the features nor the residual path have dropout.
+    `layernorm`, unless the method names another. The residual path has no dropout, and nor have the features
+    by default.
     """
 
     name = "prenorm"
@@ -33,6 +35,8 @@ class PreNorm(Remedy):
         "validate_every": 5,
     }
 
+    feature_dropout: float = setting(0.0, "The dropout rate on the input features. It helps with text.", below=1)
+
     def objection(self, task: Task, backbone: Backbone, architecture: Architecture) -> str | None:
         if backbone.weightless:
             return "its blocks need a convolution with weights"
@@ -41,7 +45,10 @@ class PreNorm(Remedy):
         return None
 
     def block(self, site: Site, conv: Callable[[Site], nn.Module], norm: nn.Module | None) -> nn.Module:
-        return Block(site, conv(site.without_dropout()), norm or StandardiseRows(site.inputs))
+        return Block(site, conv(site.with_dropout(0.0)), norm or StandardiseRows(site.inputs))
+
+    def encoder_dropout(self) -> float:
+        return self.feature_dropout
 
     def footprint(self, site: Site) -> Footprint:
         return Footprint(node_floats=2 * site.outputs, dense_products=1, node_passes=0.5)

@@ -90,9 +90,12 @@ class Remedy(Component):
         """A module `(state, encoder's output, graph) -> state` in place of a whole layer, which keeps the width.
 
         `conv` builds the backbone's convolution, and `norm` is another remedy's. Dropout is left to the blocks: the
-        encoder and the readout have none.
+        readout has none, and the encoder has `encoder_dropout()`.
         """
         raise NotImplementedError
+
+    def encoder_dropout(self) -> float:
+        return 0.0
 
     def step(self, site: Site, operator: Operator) -> nn.Module:
         """A module `(state, graph, activation, encoder's output) -> state` in place of a GCN's convolution."""

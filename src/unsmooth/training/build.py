@@ -22,12 +22,14 @@ def build_stack(settings: Settings, task: Task, features: int, edge_features: in
         edge_features=edge_features,
         relations=relations,
     )
-    outer = site.without_dropout() if settings.at("block") else site
+    bottom = top = site
+    for remedy in settings.at("block"):
+        bottom, top = site.with_dropout(remedy.encoder_dropout()), site.with_dropout(0.0)
     headless = shape.head == "none"
     # Layers without a free linear map keep their width, so without a head the encoder must give the outputs.
     keeps_width = settings.backbone.weightless or bool(settings.at("step"))
     hidden = outputs if headless and keeps_width else shape.width
-    encoder = Encoder(replace(outer, outputs=hidden))
+    encoder = Encoder(replace(bottom, outputs=hidden))
     label_site = replace(site, inputs=outputs + len(task.target.names), outputs=hidden)
     labels = next((remedy.labels(label_site) for remedy in settings.at("labels")), None)
     layers, relays, width = [], [], encoder.outputs
@@ -37,7 +39,7 @@ def build_stack(settings: Settings, task: Task, features: int, edge_features: in
         relays += [remedy.relay(own_site) for remedy in settings.at("relay")]
         layers.append(_layer(settings, own_site))
         width = own_site.outputs
-    top = replace(outer, inputs=width, outputs=outputs)
+    top = replace(top, inputs=width, outputs=outputs)
     readout = next((remedy.readout(top) for remedy in settings.at("readout")), None) or LastState(top)
     rowwise = settings.backbone.rowwise and list(settings.remedies) == settings.at("features")
     stack = Stack(encoder, layers, readout, rowwise, labels, relays)

@@ -14,6 +14,7 @@ from unsmooth.nn.component import Component
 from unsmooth.training.settings import Settings
 
 _WORKING_STATES = 8  # Gradients and temporaries that are alive beside the stored states.
+_SHARE_NOT_REUSED = 0.4  # Of a layer's temporaries on the edges. They leave holes in the heap that others do not fit.
 _WORTH_RECOMPUTING = 2**30  # Recomputing costs a third more time, which is not worth paying to save fewer bytes.
 
 
@@ -80,6 +81,7 @@ class Estimate:
         """The memory of one step on all the data at once."""
         footprint, depth, state = self.footprint, self.depth, 4 * self.nodes * self.width
         layer = 4 * (self.nodes * footprint.node_floats + self.edges * footprint.edge_floats)
+        layer += _SHARE_NOT_REUSED * self._working_edge_bytes()
         if self.settings.architecture.activation == "gelu":  # It keeps its input as well as its output.
             layer += state
         if recompute and depth > 3:
@@ -88,7 +90,9 @@ class Estimate:
         else:
             held, states = depth, depth * layer
         states += 4 * self.rows * (held * footprint.row_floats + depth * footprint.lasting_row_floats)
-        states += _WORKING_STATES * state + self._working_edge_bytes() + 64 * self.edges * len(self.settings.at("penalty"))
+        states += (
+            _WORKING_STATES * state + self._working_edge_bytes() + 64 * self.edges * len(self.settings.at("penalty"))
+        )
         loss = 5 * 4 * self.rows * self.data.task.target.outputs * (1 + footprint.extra_heads)
         return max(states, loss) if recompute else states + loss  # The loss is freed before any layer is recomputed.
 

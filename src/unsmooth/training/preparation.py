@@ -10,9 +10,10 @@ from scipy import sparse
 from torch import Tensor
 
 from unsmooth.batches import Inputs
-from unsmooth.data.dataset import Dataset, with_atom_descriptors, with_descriptors
+from unsmooth.data.dataset import Dataset, with_atom_descriptors, with_chirality, with_descriptors
 from unsmooth.data.schema import feature_spans
 from unsmooth.features.blocks import to_dense
+from unsmooth.features.chirality import CHIRALITY_NAMES
 from unsmooth.features.descriptors import ATOM_NAMES, NAMES
 from unsmooth.fields import setting
 from unsmooth.graph import Sparse
@@ -35,14 +36,17 @@ class Preparation:
         False,
         "For molecules: add each atom's share of logP, refractivity and polar surface, its charge, E-state and rings.",
     )
+    chirality: bool = setting(False, "For molecules: add each stereocentre's label, R or S, to tell enantiomers apart.")
 
     @property
     def added_features(self) -> int:
-        return (len(NAMES) if self.descriptors else 0) + (len(ATOM_NAMES) if self.atom_descriptors else 0)
+        groups = (self.descriptors, NAMES), (self.atom_descriptors, ATOM_NAMES), (self.chirality, CHIRALITY_NAMES)
+        return sum(len(names) for is_added, names in groups if is_added)
 
     def with_added_features(self, data: Dataset) -> Dataset:
         data = with_descriptors(data) if self.descriptors else data
-        return with_atom_descriptors(data) if self.atom_descriptors else data
+        data = with_atom_descriptors(data) if self.atom_descriptors else data
+        return with_chirality(data) if self.chirality else data
 
     def fit_scaler(self, data: Dataset, train: np.ndarray) -> Scaler:
         if self.scaling != "standard":

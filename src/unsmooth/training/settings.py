@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from scipy import sparse
 
-from unsmooth.data.dataset import Dataset
+from unsmooth.data.dataset import Dataset, has_stereoisomers
 from unsmooth.data.schema import TableSchema
 from unsmooth.errors import InputError
 from unsmooth.fields import values_of, with_values
@@ -97,13 +97,18 @@ class Settings:
         return values
 
     def notes(self, data: Dataset) -> list[str]:
-        """What the user should know about the way that it reads this data's edges."""
+        """What the user should know about what it reads of this data, and what it does not."""
         notes = self.wiring.notes(data.edges)
         if data.edges.num_features and data.smiles is None and not self.backbone.reads_edge_features:
             features = f"edge columns {', '.join(columns)}" if (columns := _edge_columns(data)) else "edges' features"
             setting = self._edge_feature_setting
             advice = f"Add --set {setting}=true." if setting in self.flat() else "The backbones sage, gat and gin can."
             notes.append(f"This model does not read the {features}. {advice}")
+        if not self.preparation.chirality and has_stereoisomers(data):
+            notes.append(
+                "Some molecules differ only in their stereocentres, which this model does not see. "
+                "Add --set chirality=true."
+            )
         return notes
 
     @property
@@ -129,7 +134,7 @@ class Settings:
         needs_state = self.backbone.weightless or any(self.at(stage) for stage in ("step", "labels", "relay"))
         if self.architecture.encoder == "none" and needs_state:
             raise InputError(f"{self.method} on {backbone_name} needs an encoder before it can propagate.")
-        for name in ("descriptors", "atom_descriptors"):
+        for name in ("descriptors", "atom_descriptors", "chirality"):
             if getattr(self.preparation, name) and data.smiles is None:
                 raise InputError(f"{name} needs molecules, and {data.name} has none.")
         self.backbone.check(self.hidden_layer(data))

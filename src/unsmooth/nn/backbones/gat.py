@@ -10,6 +10,7 @@ from unsmooth.fields import setting
 from unsmooth.graph import Graph, Sparse
 from unsmooth.kernels.activation import Activation, activate
 from unsmooth.kernels.attention import attend, attend_reference
+from unsmooth.kernels.simd import GROUP
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.backbones.backbone import Backbone
 from unsmooth.nn.component import Footprint
@@ -68,13 +69,17 @@ class GAT(Backbone):
         return self.heads
 
     def footprint(self, site: Site) -> Footprint:
-        projected = site.outputs * (1 if self.combine == "join" else self.count_heads(site.outputs, site.level))
+        heads = self.count_heads(site.outputs, site.level)
+        channels = site.outputs // heads if self.combine == "join" else site.outputs
+        projected = heads * (channels + -channels % GROUP)  # The kernel pads each head to whole groups of channels.
         fused = Footprint(
             node_floats=site.outputs + 1.5 * projected, dense_products=1.5, node_passes=1, edge_passes=2.7
         )
         if not self.edge_features:
             return fused
-        return fused + Footprint(node_floats=3 * projected, edge_floats=3 * projected, working_edge_floats=3 * projected, edge_passes=25)
+        return fused + Footprint(
+            node_floats=3 * projected, edge_floats=3 * projected, working_edge_floats=3 * projected, edge_passes=25
+        )
 
 
 class Attention(nn.Module):
