@@ -49,6 +49,10 @@ class NetworkModel(Model):
     def libraries_of_features(self) -> set[str]:
         return {"rdkit"} if self.learner.settings.preparation.added_features else set()
 
+    @property
+    def takes_labels(self) -> bool:
+        return self.labels is not None
+
     def new_stack(self, device: torch.device) -> Stack:
         sizes = len(self.scaler.scale), self.edge_features, len(self.edge_types)
         return build_stack(self.learner.settings, self.task, *sizes).to(device)
