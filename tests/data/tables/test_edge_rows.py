@@ -82,6 +82,12 @@ def test_a_type_that_is_asked_for_as_a_feature_is_one(reader):
     np.testing.assert_array_equal(reader(files, like=data).edges.attr, data.edges.attr)
 
 
+def test_spellings_of_a_type_are_one_type(reader):
+    edges = "source,target,type\n" + lines("{u},{v},{kind}").replace("mail", "Mail.", 2)
+    assert triples(reader({"nodes.csv": NODES, "edges.csv": edges}, target="label")) == sorted(RING)
+    assert "'Mail.' as 'mail'" in reader.said
+
+
 def test_gephis_type_is_the_direction(reader):
     edges = "Source,Target,Type\n" + lines("{u},{v},Undirected")
     facts = summary(reader({"nodes.csv": NODES, "edges.csv": edges}, target="label"))

@@ -10,6 +10,7 @@ from unsmooth.data.given_splits import PART_OF_WORD
 from unsmooth.data.options import DataOptions
 from unsmooth.data.schema import TableSchema
 from unsmooth.data.tables import edge_columns, names, node_kinds, strings
+from unsmooth.data.tables.categories import fold
 from unsmooth.data.tables.columns import Column, Table
 from unsmooth.data.tables.messages import quote, some
 from unsmooth.data.tables.stacking import stack_tables
@@ -63,7 +64,22 @@ def read_edges(
         )
     if (options.type_column or "").casefold() != "none":
         parts = _typed_by_file(parts, saved.edge_types if saved else ())
-    return parts[0] if len(parts) == 1 else _concatenate(parts)
+    edges = parts[0] if len(parts) == 1 else _concatenate(parts)
+    if edges.types is None:
+        return edges
+    return replace(edges, types=_one_spelling(edges.types, saved.edge_types if saved else (), edges.source.file))
+
+
+def _one_spelling(types: pa.Array, trained: Sequence[str], file: str) -> pa.Array:
+    """Spellings of one type, such as `Mail` and `mail`, take that of the training data, or else the commonest."""
+    distinct, codes = strings.factorise(types)
+    spellings = distinct.to_pylist()
+    by_frequency = [spelling for _, spelling in sorted(zip(-np.bincount(codes), spellings, strict=True))]
+    name_of = {fold(spelling): spelling for spelling in reversed([*trained, *by_frequency])}
+    chosen = [name_of[fold(spelling)] for spelling in spellings]
+    if changed := [f"{quote(old)} as {quote(new)}" for old, new in zip(spellings, chosen, strict=True) if old != new]:
+        warn(f"{file}: among the types of edges, read {some(changed)}.")
+    return strings.texts(chosen).take(codes) if changed else types
 
 
 def _own_options(table: Table, tables: Sequence[Table], options: DataOptions) -> DataOptions:
