@@ -50,7 +50,8 @@ class Tables:
 def open_tables(source: Any, options: DataOptions, saved: TableSchema | None) -> Tables:
     """A single table holds molecules, unless it is a Neo4j export or the saved model was trained on a graph."""
     found = locate(source, options)
-    return replace(_open(found, options, saved), formats=found.formats)
+    is_chunk = isinstance(source, Table)  # It was read with these options, from a file of any format.
+    return replace(_open(found, options, saved), formats=frozenset(("text", "workbook")) if is_chunk else found.formats)
 
 
 def _open(found: Sources, options: DataOptions, saved: TableSchema | None) -> Tables:
