@@ -1,8 +1,9 @@
-"""The test scores of `unsmooth fit` with its default budget, beside its baselines. It needs an idle machine.
+"""The test scores of `unsmooth fit`, beside its baselines. It needs an idle machine.
 
-python benchmarks/fit.py [CASE ...] [--seeds N]
+python benchmarks/fit.py TASKS [CASE ...] [--keep FOLDER]
 
-A case is a key of CASES. Runs that `fit.csv` holds already are left as they are; delete a row to repeat it.
+TASKS is the folder of the real tasks that docs/fit.md lists, and a case is a key of CASES. Runs that `fit.csv` holds
+already are left as they are; delete a row to repeat it.
 """
 
 import argparse
@@ -11,50 +12,59 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
+import pandas as pd
 from harness import hardware, read, update
 
-CITATIONS = "cora", "citeseer", "pubmed"
-CASES = {  # The command's words, and how many seeds are run.
-    **{name: (name, 3) for name in CITATIONS},
-    **{f"{name}-few": (f"{name} --split 0.03/0.10/0.87", 1) for name in CITATIONS},
-    **{f"{name}-missing": (f"{name} --missing held-out:1.0", 1) for name in CITATIONS},
-    **{name: (name, 1) for name in ("wisconsin", "tolokers")},
-    **{name: (name, 3) for name in ("esol", "lipophilicity", "enzymes")},
+GRAPHS = "minesweeper", "pasadena", "words", "films", "counties"
+MOLECULES = "factor_xa", "glucocorticoid", "caco2", "herg"
+CASES = {
+    **{name: f"TASKS/{name} --target label" for name in GRAPHS},
+    **{name: f"TASKS/{name}.csv --target label" for name in MOLECULES},
+    "factor_xa-1m": "TASKS/factor_xa.csv --target label --budget 1m",
+    "hiv": "TASKS/hiv.csv --target HIV_active",
+    **{name: name for name in ("cora", "esol", "enzymes")},
 }
-BASELINES = {"ppr": "linear", "mlp": "no_edges", "gcn": "gcn"}
 
 
-def measure(words, seed):
-    with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "unsmooth", "fit", *words.split(), "--seed", str(seed), "--out", out, "--json"]
-        start = time.monotonic()
-        found = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-        seconds = time.monotonic() - start
-    scores = {part: found[part] for part in ("val", "test")} | dict.fromkeys(BASELINES.values())
-    scores |= {BASELINES[baseline["backbone"]]: baseline["test"] for baseline in found["baselines"]}
-    return {
-        "command": words,
-        "seed": seed,
+def measure(case, tasks, out):
+    words = [word.replace("TASKS", tasks) for word in CASES[case].split()]
+    start = time.monotonic()
+    command = [sys.executable, "-m", "unsmooth", "fit", *words, "--out", out, "--json"]
+    found = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    seconds = time.monotonic() - start
+    rival = min((each for each in found["baselines"] if each["gain"] is not None), key=lambda each: each["gain"])
+    networks = [member for member in found["members"] if member["learner"] == "network"]
+    row = {
+        "case": case,
         "metric": found["metric"],
-        **{name: score and round(score, 6) for name, score in scores.items()},
-        **{name: round(found["reliability"].get(name, 0), 4) or None for name in ("calibration_error", "coverage")},
+        "val": found["val"],
+        "test": found["test"],
+        "test_rows": int((pd.read_csv(out / "predictions.csv")["split"] == "test").sum()),
+        "baseline": rival["recipe"],
+        "baseline_test": rival["test"],
+        "noise": rival["noise"],
+        **{name: found["reliability"].get(name) for name in ("calibration_error", "coverage")},
         "leader": found["members"][0]["recipe"],
         "depth": found["depth"],
+        "networks": sum(member["share"] for member in networks),
         "depth_helped": found["depth_helped"]["answer"],
         "trials": found["trials"],
         "seconds": round(seconds),
         "hardware": hardware(),
     }
+    return {name: round(value, 5) if isinstance(value, float) else value for name, value in row.items()}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
+    parser.add_argument("tasks")
     parser.add_argument("cases", nargs="*", default=list(CASES))
-    parser.add_argument("--seeds", type=int, default=3, help="the most for any case")
+    parser.add_argument("--keep", help="keep each case's model and report in this folder")
     arguments = parser.parse_args()
-    for seed in range(arguments.seeds):
-        for words, seeds in map(CASES.__getitem__, arguments.cases):
-            if seed < seeds and (words, str(seed)) not in {(row["command"], row["seed"]) for row in read("fit.csv")}:
-                print(row := measure(words, seed), flush=True)
-                update("fit.csv", [row], ["command", "seed"])
+    for case in arguments.cases:
+        if case not in {row["case"] for row in read("fit.csv")}:
+            with tempfile.TemporaryDirectory() as scratch:
+                print(row := measure(case, arguments.tasks, Path(arguments.keep or scratch) / case), flush=True)
+            update("fit.csv", [row], ["case"])

@@ -48,7 +48,7 @@ def test_predictions_keep_the_digits_of_a_large_target(tmp_path):
         ("model.json", lambda content: b"[]", "damaged"),
         ("model.json", lambda content: b"\x80\x04pickle", "damaged"),
         ("model.json", lambda content: content.replace(b'["a", "b"', b'["b", "a"'), "was edited"),
-        ("model.json", lambda content: b'{"format": 2}', "format 2.*Upgrade"),
+        ("model.json", lambda content: b'{"format": 3}', "format 3.*Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(file, change, words, tmp_path):

@@ -15,7 +15,7 @@ from unsmooth.errors import InputError
 from unsmooth.records import to_json
 from unsmooth.results import MODEL_FILE
 
-FORMAT = 1
+FORMAT = 2  # Format 1 needs no migration: every key that it lacks has a default that gives its behaviour.
 _LIBRARIES = "unsmooth", "torch", "torch_geometric", "numba", "numpy", "rdkit"
 
 

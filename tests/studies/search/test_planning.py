@@ -2,6 +2,7 @@ import time
 from dataclasses import replace
 from datetime import timedelta
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,7 +48,7 @@ def test_other_budgets_are_refused(text):
 def networks(data, training_rows):
     rows = np.arange(len(data.y))
     data = replace(data, public_splits=(Split(rows[:training_rows], rows[training_rows:], rows[:0]),))
-    return [recipe for recipe in portfolio(search_problem(data, 0, None), 300).recipes if not recipe.is_tabular]
+    return portfolio(search_problem(data, 0, None), 300).recipes
 
 
 def planner_of(data=DATA, seconds=1000, spent=0):
@@ -137,7 +138,8 @@ def test_recipes_that_lag_the_baselines_are_given_a_hurdle(inline):
     inline.trials = 12
     result = unsmooth.fit(DATA, budget="1h", progress=False)
     worst = min(baseline["val"] for baseline in result.baselines)
-    assert [list(trial.hurdles.values()) for trial in inline.seen] == [[]] * 10 + [[worst]] * 2
+    hurdles = [list(trial.hurdles.values()) for trial in inline.seen if trial.learner.kind == "network"]
+    assert hurdles[:6] == [[]] * 4 + [[worst]] * 2
 
 
 def test_a_feed_that_gives_up_abandons_its_trials():
@@ -153,3 +155,10 @@ def test_validation_labels_of_one_class_have_no_roc_auc():
     lopsided = replace(DATA, public_splits=(Split(rows[rows % 3 > 0], rows[:120:3], rows[120::3]),))
     with pytest.raises(InputError, match="one class only"):
         search_problem(lopsided, 0, "roc_auc")
+
+
+def test_no_second_run_computes_the_descriptors_of_molecules_while_the_first_does():
+    _, planner = planner_of(unsmooth.load(Path(__file__).parents[3] / "examples" / "molecules.csv", target="logp"))
+    first, *others = (trial.learner.flat() for _, trial in islice(iter(planner.ask, None), 6))
+    assert first["kernel.descriptors"] == "all"
+    assert not any(each.get("descriptors") or "trees.descriptors" in each for each in others)

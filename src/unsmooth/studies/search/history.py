@@ -87,10 +87,12 @@ class SearchHistory:
 
     def depth_pays(self) -> bool:
         """Whether the deep run of the probe has the lower validation error, by two standard errors."""
-        if len(pair := self.depth_pair()) < 2:
-            return False
-        gain, noise = self._judge.gain(*(self._validation_logits(pair[kind].run) for kind in ("deep", "shallow")))
-        return gain > 2 * noise
+        return len(pair := self.depth_pair()) == 2 and self._is_clearly_better(pair["deep"], pair["shallow"])
+
+    def networks_lead(self) -> bool:
+        """Whether a network has a lower validation error than all trees and kernel machines, by the same margin."""
+        other = next((each for each in self.ranked() if is_tabular(each.run.backbone)), None)
+        return bool((network := self.best_network()) and other and self._is_clearly_better(network, other))
 
     def best_network(self) -> Finished | None:
         return next((each for each in self.ranked() if not is_tabular(each.run.backbone)), None)
@@ -153,8 +155,14 @@ class SearchHistory:
         return [*sorted(networks, key=lambda each: each.entry.error or 0)[:_SHORTLIST], *others]
 
     def _needed(self) -> set[str]:
-        shown = (each for each in self.ranked() if each.entry.role in ("baseline", "control"))
-        return {run.key for run, _ in (*self._shortlist(), *shown)}
+        ranked = self.ranked()
+        shown = (each for each in ranked if each.entry.role in ("baseline", "control"))
+        best_tabular = [each for each in ranked if is_tabular(each.run.backbone)][:1]
+        return {run.key for run, _ in (*self._shortlist(), *shown, *best_tabular)}
+
+    def _is_clearly_better(self, one: Finished, other: Finished) -> bool:
+        gain, noise = self._judge.gain(self._validation_logits(one.run), self._validation_logits(other.run))
+        return gain > 2 * noise
 
     def _validation_logits(self, run: Run) -> np.ndarray:
         return self.models[run.key].held_out[self.problem.split.val]

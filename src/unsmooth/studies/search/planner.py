@@ -78,8 +78,7 @@ class Planner:
             if run.status != "timed-out" or run.epochs > run.settings["epochs"] / 2:
                 return None
             return self._budget.seconds * run.settings["epochs"] / run.epochs
-        first = next(recipe for recipe in self._portfolio.recipes if not recipe.is_tabular)
-        cost = first.learner(self._data, {}).cost(self._data)
+        cost = self._portfolio.recipes[0].learner(self._data, {}).cost(self._data)
         return max(2 * self._budget.seconds, 2 * (cost.seconds_to_prepare + cost.epochs * cost.seconds_per_epoch))
 
     def ask(self) -> tuple[str, Trial] | None:
@@ -87,6 +86,8 @@ class Planner:
         for candidate in self._candidates():
             learner, is_baseline = self._learner(candidate), candidate.role == "baseline"
             cost = learner.cost(self._data)
+            if self._waits_for_descriptors(learner):
+                continue
             if (seconds := self._seconds_for(candidate, cost, slowness)) is None:
                 continue
             number, seed = self._next_number(), self._problem.origin.seed
@@ -113,6 +114,12 @@ class Planner:
                 self._history.add(trial.failed(obstacle, CPU), entry, self._budget.spent)
         return None
 
+    def _waits_for_descriptors(self, learner: Learner) -> bool:
+        """The first run on molecules computes their descriptors. Others that need them wait, and take them over."""
+        values = (value for name, value in learner.flat().items() if name.rpartition(".")[2] == "descriptors")
+        is_first_running = any(entry.number == 0 for entry in self.running.values())
+        return self._data.smiles is not None and is_first_running and any(v not in (False, "none") for v in values)
+
     def _next_number(self) -> int:
         return 1 + max((entry.number for entry in self._entries()), default=-1)
 
@@ -123,14 +130,14 @@ class Planner:
         if chosen.deep:  # Its answer decides how the rest of the time is spent.
             yield from self._probes()
         yield from self._unstarted("baseline", chosen.baselines[1:])
-        tabular = sum(recipe.is_tabular for recipe in chosen.recipes)
-        yield from self._unstarted("portfolio", chosen.recipes[:tabular])
+        if not self._history.networks_lead():
+            yield from self._unstarted("portfolio", chosen.tabular)
         if self._history.depth_pays():
             yield from self._unstarted("deep", chosen.deep)
-        yield from self._unstarted("portfolio", chosen.recipes[tabular : tabular + 2])
+        yield from self._unstarted("portfolio", chosen.recipes[:2])
         yield from self._probes()
         if is_early:
-            yield from self._unstarted("portfolio", chosen.recipes)
+            yield from self._unstarted("portfolio", [*chosen.recipes, *chosen.tabular])
         random = np.random.default_rng([self._problem.origin.seed, self._next_number()])
         leaders = self._leaders()
         for _ in range(_ATTEMPTS):
@@ -154,7 +161,7 @@ class Planner:
             for recipe in ranked
             if recipe and not (recipe.is_tabular and refined.count(recipe.name) >= _MOST_REFINEMENTS_OF_TABULAR)
         ]
-        return leaders or [recipe for recipe in self._portfolio.recipes if not recipe.is_tabular]
+        return leaders or self._portfolio.recipes
 
     def _refinement(self, recipe: Recipe, random: np.random.Generator) -> Candidate:
         ranked = self._history.ranked(recipe.name)
@@ -195,8 +202,8 @@ class Planner:
             seconds, least = min(_SHARE_OF_PROBE * whole, left), least * slowness / 2
         else:
             least *= slowness
-            takes_the_rest = role == "deep" or left < 1.5 * share or 3 * least > share
-            seconds = left if takes_the_rest else share
+            share = max(share, 3 * least)  # On large data, a few long runs beat many that have barely begun.
+            seconds = left if role == "deep" or left < 1.5 * share else share
         return seconds if seconds > max(least, 1) else None
 
     def _slowness_of_baseline(self, candidate: Candidate, cost: Cost) -> str | None:

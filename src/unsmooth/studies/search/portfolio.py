@@ -24,19 +24,23 @@ class Portfolio:
     Attributes:
         probe: It is trained at its own depth and at depth 2, to find out whether depth pays.
         deep: The long runs that follow if it does.
-        recipes: The most promising comes first.
+        tabular: Further trees.
+        recipes: The networks. The most promising comes first.
         least_epochs: A network that has no time for so many epochs is not started.
     """
 
     baselines: list[Recipe]
     probe: Recipe
     deep: list[Recipe] = field(default_factory=list)
+    tabular: list[Recipe] = field(default_factory=list)
     recipes: list[Recipe]
     least_epochs: int
 
     @property
     def by_name(self) -> dict[str, Recipe]:
-        return {recipe.name: recipe for recipe in (*self.baselines, self.probe, *self.deep, *self.recipes)}
+        return {
+            recipe.name: recipe for recipe in (*self.baselines, self.probe, *self.deep, *self.tabular, *self.recipes)
+        }
 
 
 def portfolio(problem: Problem, seconds: float) -> Portfolio:
@@ -52,9 +56,7 @@ def portfolio(problem: Problem, seconds: float) -> Portfolio:
     if data.unknown is not None and data.unknown.mean() > 0.01:
         recipes[2:2] = [replace(r, name=f"{r.name}, filled in", method=f"{r.method}+propagate") for r in recipes[:2]]
     strong, further = tabular_recipes(problem, seconds)
-    # On molecules the kernel computes the descriptors, and the trees come last so that they can take them over.
-    baselines = [strong[0], *networks.baselines, *strong[1:]]
-    return replace(networks, baselines=baselines, recipes=[*further, *recipes])
+    return replace(networks, baselines=[*strong, *networks.baselines], tabular=further, recipes=recipes)
 
 
 def _for_one_graph(data: Dataset, train: np.ndarray) -> Portfolio:
@@ -100,4 +102,4 @@ def _suits_smoothing(data: Dataset, train: np.ndarray) -> bool:
     alike = found["neighbour_correlation"]
     if (share := found["homophily"]) is not None and (chance := found["homophily_by_chance"] or 0) < 1:
         alike = (share - chance) / (1 - chance)
-    return (alike is None or alike > 0.3) and len(train) < 0.25 * data.num_nodes
+    return (alike is None or alike > 0.3) and len(train) < min(0.25 * data.num_nodes, max(10 * data.x.shape[1], 500))
