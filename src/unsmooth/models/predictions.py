@@ -40,7 +40,11 @@ def _with_kept_columns(table: pd.DataFrame, listing: Listing, position: int) -> 
     """A column that has the name of one of ours is called `input_NAME`."""
     for offset, (name, cells) in enumerate(listing.kept.items()):
         heading = f"input_{name}" if name in table else name
-        table.insert(position + offset, heading, pd.Series(cells, dtype=object), allow_duplicates=True)
+        has_gaps_in_integers = (
+            pd.api.types.infer_dtype(cells) == "integer" and None in cells
+        )  # They must not be floats.
+        values = pd.array(cells) if has_gaps_in_integers else pd.Series(cells, dtype=object)
+        table.insert(position + offset, heading, values, allow_duplicates=True)
     return table
 
 

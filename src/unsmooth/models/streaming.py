@@ -73,7 +73,6 @@ def predict_whole(model: Model, source: Any, request: Request, workers: int | No
     if _takes_molecules(model):
         if isinstance(source, pd.Series | pd.Index | np.ndarray | list | tuple):
             source = _frame_of_smiles(source)
-            request = replace(request, options=replace(request.options, smiles_column="smiles"))
         index = source.index if isinstance(source, pd.DataFrame) else None
     parts = predict_in_parts(model, source, request, workers)
     table = pd.concat([part.tables[0] for part in parts], ignore_index=True).infer_objects()

@@ -29,7 +29,7 @@ from unsmooth.features.molecules import is_smiles
 
 CHUNK_ROWS = 500
 BLOCK_BYTES = 2**18  # A file is read in blocks of this size, and a smaller one is read whole.
-_HEAD_ROWS, _BATCH_ROWS = 500, 5000
+_HEAD_ROWS, _BATCH_ROWS = 300, 1000
 _TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".smi")
 _SDF_SUFFIXES = (".sdf", ".sd")
 _END_OF_RECORD = re.compile(r"^\$\$\$\$.*\n?", re.MULTILINE)
@@ -40,7 +40,7 @@ class Chunks:
     """The rows of a table of molecules, in their order.
 
     Attributes:
-        rows: About how many there are.
+        rows: At most how many there are.
         options: They name the columns of the SMILES and the id, so that every chunk is read alike.
     """
 
@@ -96,14 +96,14 @@ def _with_columns_of(first: Table, part: Table) -> Table:
 
 
 def _streamed(path: Path, options: DataOptions) -> tuple[Iterator[Table], int] | None:
-    """The parts of a large file that can be cut at its line breaks, and about how many rows it has."""
+    """The parts of a large file that can be cut at its line breaks, and at most how many rows it has."""
     with _opened(path) as stream:
         start = stream.read(BLOCK_BYTES)
     is_binary = b"\0" in start or start.startswith((b"PK\x03\x04", b"PAR1"))  # UTF-16 has zeros too.
     if len(start) < BLOCK_BYTES or is_binary or b"\n" not in start:
         return None
     if files.suffix(path) in _SDF_SUFFIXES:
-        rows = sum(len(_END_OF_RECORD.findall(text)) for text in _blocks(path, options))
+        rows = 1 + sum(len(_END_OF_RECORD.findall(text)) for text in _blocks(path, options))
         return _sdf_parts(path, options), rows
     return _delimited_parts(path, options, start) if files.suffix(path) in _TEXT_SUFFIXES else None
 
