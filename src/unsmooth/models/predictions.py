@@ -18,6 +18,8 @@ def prediction_table(
             parts[getattr(split, name)] = name
         columns = columns | {"split": parts}
     listing = _listing(data)
+    # Whole numbers become objects, or a skipped row would turn the class 1 of its chunk into 1.0.
+    columns = {name: values.astype(object) if values.dtype.kind == "i" else values for name, values in columns.items()}
     table = _by_input_row(data, pd.DataFrame(columns | further))
     reasons = pd.Series(listing.reasons, index=table.index, dtype=object).fillna("")
     table.insert(1 + len(columns), "reason", reasons, allow_duplicates=True)
@@ -54,9 +56,7 @@ def _listing(data: Dataset) -> Listing:
 
 
 def _by_input_row(data: Dataset, by_row: pd.DataFrame) -> pd.DataFrame:
-    """Whole numbers become objects, or a skipped row would turn the class 1 of its chunk into 1.0."""
     listing = _listing(data)
-    by_row = by_row.astype(dict.fromkeys(by_row.select_dtypes("integer"), object))
     table = by_row.reindex(listing.rows).reset_index(drop=True)
     table.insert(0, listing.id_name, listing.ids, allow_duplicates=True)
     return table
