@@ -148,13 +148,14 @@ def _parts(model: Model, source: Any, request: Request, workers: int | None) -> 
     if found.rows <= chunks.CHUNK_ROWS:
         yield _predict(model, model.read(next(tables), request.options, request.keep), request)
         return
-    count = _worker_count(workers, math.ceil(found.rows / chunks.CHUNK_ROWS))
+    chunk_count, done = math.ceil(found.rows / chunks.CHUNK_ROWS), 0
+    count = _worker_count(workers, chunk_count)
     parts = _on_workers(model, request, tables, count) if count > 1 else (_chunk(model, request, t) for t in tables)
-    with closing(parts), progress.bar("Predicting", found.rows) as advance:
+    with closing(parts), progress.bar("Predicting chunks", chunk_count) as advance:
         for part in parts:
             said.say(part.warnings)
-            for _ in range(part.rows):
-                advance("molecules")
+            done += part.rows
+            advance(f"{done:,} molecules")
             yield part
     said.conclude()
 
