@@ -55,7 +55,7 @@ def open_chunks(source: Any, options: DataOptions, saved: TableSchema) -> Chunks
     if options.nodes or options.edges or not (_is_file(source) if is_path else hasattr(source, "columns")):
         return None
     options = as_in_training(options, saved)
-    if is_path and (streamed := _streamed(Path(source).expanduser(), options)):
+    if is_path and not options.features and (streamed := _streamed(Path(source).expanduser(), options)):
         parts, rows = streamed
     else:
         whole = open_tables(source, options, saved).molecules
@@ -64,7 +64,8 @@ def open_chunks(source: Any, options: DataOptions, saved: TableSchema) -> Chunks
     first = next(parts)
     smiles = keys.smiles_column(first, options, saved.columns)
     named = compound_id_column(first.without(smiles, *first.named(*saved.task.target.names)), options)
-    options = replace(options, smiles_column=smiles.name, id_column=named.name if named else "none")
+    id_column = named.name if named else "none"
+    options = replace(options, smiles_column=smiles.name, id_column=id_column, features=None)  # They are joined.
     tables = (chunk for part in chain([first], parts) for chunk in _cut(_with_columns_of(first, part)))
     return Chunks(tables=tables, rows=rows, options=options)
 
