@@ -62,7 +62,8 @@ def draw(tmp_path):
     ],
 )
 def test_the_figures_are_those_that_the_runs_support(reports, study, figures):
-    assert sorted(file.stem for file in (reports[study] / "figures").iterdir()) == figures.split()
+    for suffix in ("svg", "pdf"):
+        assert sorted(file.stem for file in reports[study].glob(f"figures/*.{suffix}")) == figures.split()
 
 
 def test_every_file_that_a_page_names_exists_and_is_well_formed(reports):
@@ -71,7 +72,9 @@ def test_every_file_that_a_page_names_exists_and_is_well_formed(reports):
         for name in re.findall(r'class="files">([\w/.-]+)', page):
             assert (folder / name).is_file()
         for file in folder.glob("figures/*.svg"):
-            assert ElementTree.parse(file).getroot().tag == f"{SVG}svg"
+            assert (svg := ElementTree.parse(file).getroot()).tag == f"{SVG}svg"
+            (page_size,) = re.findall(rb"/MediaBox \[ 0 0 (\S+) (\S+) \]", file.with_suffix(".pdf").read_bytes())
+            assert list(map(float, page_size)) == pytest.approx(list(map(float, svg.get("viewBox").split()[2:])), 0.01)
         ids = re.findall(r' id="([^"]+)"', page)
         assert len(ids) == len(set(ids))
         assert set(re.findall(r'(?:href="|url\()#([\w-]+)', page)) <= set(ids)

@@ -6,16 +6,20 @@ Lengths are in points. Text stays text in the SVG: the viewer's fonts then cover
 import io
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
-import matplotlib.figure
 import matplotlib.style
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure as Page
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import Normal
+from matplotlib.transforms import Affine2D
 from rich.cells import cell_len
 
 from unsmooth.report.palette import INK, Style
@@ -24,6 +28,7 @@ from unsmooth.report.wording import printable
 
 FONT_SIZE = 9
 _LINE_HEIGHT = 14
+_DPI = 220  # For the parts that are pixels, such as large point clouds.
 _STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "unsmooth",
@@ -47,12 +52,18 @@ _STYLE: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Panel:
-    """`drawing` is the inside of an SVG element of this width and height."""
+    """One set of axes with its title.
+
+    Attributes:
+        drawing: The inside of an SVG element of this width and height.
+        draw_at: Draws it again on a page, with its bottom left corner at these coordinates.
+    """
 
     title: str
     drawing: str
     width: float
     height: float
+    draw_at: Callable[[Page, float, float], None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +92,24 @@ class Figure:
 
     def svg(self) -> str:
         """The legend and all panels as one file."""
+        width, height, keys, corners = self._layout()
+        panels = [(*corner, drawing) for corner, drawing in zip(corners, self._drawings(), strict=True)]
+        return render("figure.svg", title=self.title, width=width, height=height, keys=keys, panels=panels)
+
+    def pdf(self) -> bytes:
+        """The same as one page. Its text is outlines, since publishers refuse Type 3 fonts and others embed slowly."""
+        width, height, keys, corners = self._layout()
+        stream = io.BytesIO()
+        with _page(width, height) as page, matplotlib.rc_context({"path.effects": [Normal()]}):
+            for x, y, text, style in keys:
+                _draw_key(page, x + 6, height - y - 11, text, style)
+            for (x, y), panel in zip(corners, self.panels, strict=True):
+                panel.draw_at(page, x, height - y - panel.height)
+            page.savefig(stream, format="pdf", dpi=_DPI, metadata={"Title": self.title, "CreationDate": None})
+        return stream.getvalue()
+
+    def _layout(self) -> tuple[float, float, list[tuple[float, float, str, Style]], list[tuple[float, float]]]:
+        """The file's width and height, the legend's keys, and each panel's corner, measured from the top left."""
         step = max(panel.width for panel in self.panels)
         width = step * min(self.columns, len(self.panels))
         keys, x, y = [], 0.0, 0.0
@@ -93,8 +122,8 @@ class Figure:
         rows = [self.panels[i : i + self.columns] for i in range(0, len(self.panels), self.columns)]
         heights = (max(panel.height for panel in row) for row in rows)
         tops = list(accumulate(heights, initial=y + _LINE_HEIGHT + 6 if keys else 0))
-        panels = [(i % self.columns * step, tops[i // self.columns], d) for i, d in enumerate(self._drawings())]
-        return render("figure.svg", title=self.title, width=width, height=tops[-1], keys=keys, panels=panels)
+        corners = [(i % self.columns * step, tops[i // self.columns]) for i in range(len(self.panels))]
+        return width, tops[-1], keys, corners
 
     def _drawings(self) -> list[Markup]:
         """The panels' SVG, with ids made unique across the page."""
@@ -114,20 +143,49 @@ def panel(
     """Call `draw` on axes of this size. Fixed margins are faster than a layout engine, and line panels up."""
     top = 22 if title else 8
     width, height = left + size[0] + right, bottom + size[1] + top
-    stream = io.StringIO()
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        figure = matplotlib.figure.Figure((width / 72, height / 72), frameon=False)
-        FigureCanvasSVG(figure)
-        draw(figure.add_axes((left / width, bottom / height, size[0] / width, size[1] / height)))
+
+    def draw_at(page: Page, x: float, y: float) -> None:
+        page_width, page_height = 72 * page.get_size_inches()
+        draw(axes_at(page, x + left, y + bottom, *size))
         indent = left if text_width(title) * 1.1 < width - left else 4
-        figure.text(indent / width, 1 - 14 / height, shortened(title, (width - indent) / 1.1), weight="bold")
-        figure.savefig(stream, format="svg", dpi=220)
+        heading = shortened(title, (width - indent) / 1.1)
+        page.text((x + indent) / page_width, (y + height - 14) / page_height, heading, weight="bold")
+
+    stream = io.StringIO()
+    with _page(width, height) as page:
+        draw_at(page, 0, 0)
+        page.savefig(stream, format="svg", dpi=_DPI)
     svg = stream.getvalue()
     body = svg[svg.index('<g id="figure_1"') : svg.rindex("</svg>")]
     body = re.sub('<g id="[^"]*"', "<g", body)
     body = re.sub(r"(<text [^<>]*?) font-family: 'DejaVu Sans';?", r"\1", body)
-    return Panel(printable(title), re.sub(r">\n\s*<", ">\n<", body), width, height)
+    return Panel(printable(title), re.sub(r">\n\s*<", ">\n<", body), width, height, draw_at)
+
+
+def axes_at(page: Page, x: float, y: float, width: float, height: float) -> Axes:
+    """New axes, whose bottom left corner is at these coordinates."""
+    page_width, page_height = 72 * page.get_size_inches()
+    return page.add_axes((x / page_width, y / page_height, width / page_width, height / page_height))
+
+
+@contextmanager
+def _page(width: float, height: float) -> Iterator[Page]:
+    """An empty page, and our style in place of the user's for as long as it is drawn on."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        page = Page((width / 72, height / 72), frameon=False)
+        FigureCanvasSVG(page)
+        yield page
+
+
+def _draw_key(page: Page, x: float, y: float, text: str, style: Style) -> None:
+    """One key of a legend, which starts at `x` and is centred on `y`."""
+    points = Affine2D().scale(1 / 72) + page.dpi_scale_trans
+    if style.line:
+        page.add_artist(Line2D([x, x + 20], [y, y], c=style.colour, ls="--" if style.dashed else "-", transform=points))
+    centre = x + (10 if style.line else 16)
+    page.add_artist(Line2D([centre], [y], c=style.colour, marker=style.marker, ms=5.5, transform=points))
+    page.text(x + 24, y - 3, text, transform=points, size=FONT_SIZE - 0.5)
 
 
 def text_width(text: str, size: float = FONT_SIZE) -> float:

@@ -1,14 +1,16 @@
 """The figures of what a model relies on, and of the molecules that it gets most wrong."""
 
+import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from markupsafe import escape
 from matplotlib.axes import Axes
+from matplotlib.image import imread
 
 from unsmooth.findings import decode
 from unsmooth.report import charts
-from unsmooth.report.figure import FONT_SIZE, Figure, Panel, panel, shortened
+from unsmooth.report.figure import FONT_SIZE, Figure, Page, Panel, axes_at, panel, shortened
 from unsmooth.report.palette import GREY, INK, class_style
 from unsmooth.report.wording import number, printable
 from unsmooth.tasks.insights import Insights, Mistake, Reliance
@@ -62,12 +64,16 @@ def _drawing(mistake: Mistake, several_targets: bool) -> Panel:
 
     from unsmooth.features.molecules import parse
 
-    canvas = rdMolDraw2D.MolDraw2DSVG(_WIDTH, _DRAWING_HEIGHT)
-    options = canvas.drawOptions()
-    options.clearBackground, options.bondLineWidth, options.fixedBondLength, options.padding = False, 1, 18, 0.06
-    rdMolDraw2D.PrepareAndDrawMolecule(canvas, parse(mistake.smiles))
-    canvas.FinishDrawing()
-    structure = canvas.GetDrawingText().partition("<!-- END OF HEADER -->")[2].rpartition("</svg>")[0]
+    def drawn(kind: Any, scale: int) -> Any:
+        canvas = kind(scale * _WIDTH, scale * _DRAWING_HEIGHT)
+        options = canvas.drawOptions()
+        options.clearBackground, options.padding, options.maxFontSize = False, 0.06, scale * options.maxFontSize
+        options.bondLineWidth, options.fixedBondLength = scale, scale * 18
+        rdMolDraw2D.PrepareAndDrawMolecule(canvas, parse(mistake.smiles))
+        canvas.FinishDrawing()
+        return canvas.GetDrawingText()
+
+    structure = drawn(rdMolDraw2D.MolDraw2DSVG, 1).partition("<!-- END OF HEADER -->")[2].rpartition("</svg>")[0]
 
     measured, predicted = (v if isinstance(v, str) else number(v) for v in (mistake.measured, mistake.predicted))
     if mistake.probability is not None:
@@ -80,4 +86,16 @@ def _drawing(mistake: Mistake, several_targets: bool) -> Panel:
         for position, line in enumerate(lines, start=1)
     ]
     height = _DRAWING_HEIGHT + _LINE_HEIGHT * (len(lines) + 1)
-    return Panel(printable(name), "\n".join([structure.strip(), *texts]), _WIDTH, height)
+
+    def draw(axes: Axes) -> None:
+        """For the PDF. RDKit writes none, so the structure is in pixels there."""
+        axes.imshow(imread(io.BytesIO(drawn(rdMolDraw2D.MolDraw2DCairo, 4))), interpolation="none")
+        axes.set_axis_off()
+        for position, line in enumerate(lines, start=1):
+            text, below = shortened(line, _WIDTH - 10, FONT_SIZE - 1), -_LINE_HEIGHT * position / _DRAWING_HEIGHT
+            axes.text(0.5, below, text, transform=axes.transAxes, ha="center", size=FONT_SIZE - 1.5)
+
+    def draw_at(page: Page, x: float, y: float) -> None:
+        draw(axes_at(page, x, y + height - _DRAWING_HEIGHT, _WIDTH, _DRAWING_HEIGHT))
+
+    return Panel(printable(name), "\n".join([structure.strip(), *texts]), _WIDTH, height, draw_at)

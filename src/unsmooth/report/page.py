@@ -22,7 +22,7 @@ _FIGURES = (
 )
 _TABLES = ("best", "scores", "controls", "layers", "settings", "targets")
 FILES = (
-    *(f"figures/{name}.svg" for name in _FIGURES),
+    *(f"figures/{name}.{suffix}" for name in _FIGURES for suffix in ("svg", "pdf")),
     *(f"tables/{name}.{suffix}" for name in _TABLES for suffix in ("csv", "tex")),
     REPORT_FILE,
 )
@@ -56,7 +56,8 @@ def report_files(study: Study) -> dict[str, bytes]:
     for table in tables:
         files |= {f"tables/{table.name}.csv": table.csv(), f"tables/{table.name}.tex": table.latex()}
     files[REPORT_FILE] = render("page.html", content=content, evidence=evidence, settings=settings, notes=notes(runs))
-    return {name: text.encode(errors="replace") for name, text in files.items()}  # A path may hold lone surrogates.
+    texts = {name: text.encode(errors="replace") for name, text in files.items()}  # A path may hold lone surrogates.
+    return texts | {f"figures/{figure.name}.pdf": figure.pdf() for figure in figures}
 
 
 def _content(study: Study) -> Content:
