@@ -46,3 +46,14 @@ def command(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def own_remedies():
+    """Forget the remedies that a test registers."""
+    from unsmooth.remedies import REMEDIES
+
+    before = set(REMEDIES)
+    yield
+    for name in set(REMEDIES) - before:
+        del REMEDIES[name]

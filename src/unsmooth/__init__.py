@@ -17,16 +17,26 @@ if TYPE_CHECKING:
     from unsmooth.api.train import train
     from unsmooth.data.pyg_objects import to_pyg
     from unsmooth.errors import InputError, InputWarning
+    from unsmooth.graph import Graph
     from unsmooth.models.loading import load_model
     from unsmooth.nn.acceleration import accelerate
+    from unsmooth.nn.architecture import Site
+    from unsmooth.nn.readout import Readout, Scope
     from unsmooth.nn.supervision import DeepSupervision
+    from unsmooth.remedies.registration import register
+    from unsmooth.remedies.remedy import Remedy
     from unsmooth.remedies.tgcl import TGCLLoss
 
 __version__ = "0.2.0.dev0"
 __all__ = [
     "DeepSupervision",
+    "Graph",
     "InputError",
     "InputWarning",
+    "Readout",
+    "Remedy",
+    "Scope",
+    "Site",
     "TGCLLoss",
     "accelerate",
     "diagnose",
@@ -37,6 +47,7 @@ __all__ = [
     "measures",
     "nn",
     "probe",
+    "register",
     "sweep",
     "to_pyg",
     "train",
@@ -44,11 +55,17 @@ __all__ = [
 
 _HOMES = {
     "DeepSupervision": "nn.supervision",
+    "Graph": "graph",
     "InputError": "errors",
     "InputWarning": "errors",
+    "Readout": "nn.readout",
+    "Remedy": "remedies.remedy",
+    "Scope": "nn.readout",
+    "Site": "nn.architecture",
     "TGCLLoss": "remedies.tgcl",
     "accelerate": "nn.acceleration",
     "load_model": "models.loading",
+    "register": "remedies.registration",
     "to_pyg": "data.pyg_objects",
 }
 

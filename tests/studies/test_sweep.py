@@ -2,12 +2,15 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import psutil
 import pytest
 
 import unsmooth
 from unsmooth.errors import InputError
+from unsmooth.models.run import describe
+from unsmooth.studies.pool import Pool
 from unsmooth.studies.sweep_grid import grid
 
 # It has no main guard. Its worker hangs in the run that begins with HANG_AFTER records stored.
@@ -58,6 +61,23 @@ def test_a_setting_applies_to_the_methods_that_have_it(digits):
     ]
 
 
+def test_a_list_of_values_multiplies_the_runs_of_the_methods_that_have_the_setting(digits):
+    jobs = grid([digits], ["plain", "tgcl"], ["gcn"], [2], [0], {"tgcl.alpha": "0.25, 2", "lr": [0.5, 0.1]})
+    found = [(job.learner.flat().get("tgcl.alpha"), job.learner.flat()["lr"]) for job in jobs]
+    assert found == [(None, 0.5), (None, 0.1), (0.25, 0.5), (0.25, 0.1), (2, 0.5), (2, 0.1)]
+
+
+def test_the_best_settings_are_those_of_validation_and_not_of_the_test(digits, monkeypatch):
+    def scored(self, jobs, folder):
+        runs = [describe(job.data, job.learner, job.seed) for job in jobs]
+        return [replace(run, val=run.settings["lr"] + run.seed / 10, test=1 - run.settings["lr"]) for run in runs], 0
+
+    monkeypatch.setattr(Pool, "run", scored)
+    result = unsmooth.sweep(digits, methods="plain", depths=2, seeds=2, lr=[0.1, 0.5, 0.2])
+    assert result.table.lr.tolist() == [0.1, 0.1, 0.5, 0.5, 0.2, 0.2]
+    assert result.best[["lr", "val", "test"]].to_numpy().tolist() == [[0.5, pytest.approx(0.55), 0.5]]
+
+
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
@@ -74,6 +94,10 @@ def test_a_setting_applies_to_the_methods_that_have_it(digits):
         ({"split": "5000-fold"}, "5000"),
         ({"missing": "rows:0.5,rows:2"}, "share from 0 to 1"),
         ({"methods": "plain,dsgnn", "settings": {"tgcl.alpha": 1}}, "tgcl.alpha is a setting of tgcl"),
+        ({"lr": []}, "--lr is empty"),
+        ({"lr": [0.1, -1]}, "lr must be"),
+        ({"callbacks": [print]}, "callbacks= is for train"),
+        ({"layers": "convs"}, "a model= of your own"),
         ({"workers": 0}, "--workers must be"),
         ({"workers": 2, "cluster": "tcp://127.0.0.1:0"}, "not both"),
     ],

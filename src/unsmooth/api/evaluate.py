@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from unsmooth.data.dispatch import load_like
 from unsmooth.data.options import DataOptions
 from unsmooth.errors import InputError, warn
 from unsmooth.models.loading import load_model
@@ -55,7 +54,7 @@ def evaluate(
     fitting = [name for name, each in METRICS.items() if task.target.kind in each.kinds]
     if task.metric not in fitting:
         raise InputError(f"The metric {task.metric} does not fit {task}. Use {' or '.join(fitting)}.")
-    dataset = load_like(data, model.task, model.encoding, DataOptions.of(**options), labelled=True)
+    dataset = model.read(data, DataOptions.of(**options), labelled=True)
     if not len(rows := dataset.labelled):
         names = ", ".join(map(repr, task.target.names))
         raise InputError(f"{dataset.name} has no labels to score against. The model's targets are called {names}.")

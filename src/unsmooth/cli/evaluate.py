@@ -2,6 +2,7 @@ import dataclasses
 from pathlib import Path
 
 from unsmooth.cli.flags import DataFlags, JsonFlag
+from unsmooth.cli.own_code import ModelFlag, named_function
 from unsmooth.data.options import DataOptions
 from unsmooth.records import to_json
 
@@ -12,6 +13,7 @@ def evaluate(
     /,
     *,
     metric: str | None = None,
+    function: ModelFlag = None,
     device: str = "cpu",
     json: JsonFlag = False,
     options: DataFlags = DataOptions(),
@@ -31,7 +33,8 @@ def evaluate(
     from unsmooth.training.process import tune
 
     tune()
-    found = evaluate(load_model(model, device=device), data, metric=metric, **dataclasses.asdict(options))
+    loaded = load_model(model, device=device, model=named_function(function))
+    found = evaluate(loaded, data, metric=metric, **dataclasses.asdict(options))
     if json:
         print(to_json(found.summary()))
         return

@@ -2,6 +2,7 @@ import sys
 from pathlib import Path
 
 from unsmooth.cli.flags import DataFlags, JsonFlag
+from unsmooth.cli.own_code import ModelFlag, named_function
 from unsmooth.data.options import DataOptions
 from unsmooth.errors import InputError
 from unsmooth.records import to_json
@@ -13,6 +14,7 @@ def predict(
     /,
     *,
     out: Path,
+    function: ModelFlag = None,
     embeddings: Path | None = None,
     keep: tuple[str, ...] = (),
     explain: bool = False,
@@ -38,7 +40,7 @@ def predict(
     from unsmooth.training.process import tune
 
     tune()
-    loaded = load_model(model, device=device)
+    loaded = load_model(model, device=device, model=named_function(function))
     if embeddings and embeddings.resolve() == out.resolve():
         raise InputError("--out and --embeddings name the same file. Give each its own.")
     files = [file for file in (out, embeddings) if file]

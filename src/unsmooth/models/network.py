@@ -13,12 +13,14 @@ from unsmooth.batches import Inputs
 from unsmooth.data.dataset import Dataset
 from unsmooth.graph import Operator
 from unsmooth.kernels.launch import fused
+from unsmooth.models.fingerprint import fingerprint
 from unsmooth.models.learner import Cost, Fitted, Learner
 from unsmooth.models.model import Model
 from unsmooth.models.network_model import NetworkModel
 from unsmooth.models.problem import Problem
 from unsmooth.models.saved_labels import PREFIX, SavedLabels
 from unsmooth.nn.stack import Stack
+from unsmooth.remedies.registration import BUILT_IN
 from unsmooth.training import ranks
 from unsmooth.training.cost import Estimate
 from unsmooth.training.interrupts import finish
@@ -69,7 +71,10 @@ class Network(Learner):
         self.settings.check(data, self.backbone)
 
     def identity(self) -> list[str]:
-        return [self.backbone, *self.settings.backbone.identity(self.settings.architecture.width)]
+        settings = self.settings
+        registered = [type(remedy) for remedy in settings.remedies if remedy.name not in BUILT_IN]
+        own_code = [code for code in (*registered, settings.own.metric, settings.own.loss) if code is not None]
+        return [self.backbone, *settings.backbone.identity(settings.architecture.width), *map(fingerprint, own_code)]
 
     def is_fused(self, device: torch.device) -> bool:
         return device.type == "cpu" and fused() and self.settings.backbone.fused

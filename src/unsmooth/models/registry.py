@@ -10,6 +10,7 @@ from unsmooth.errors import InputError, unknown
 from unsmooth.fields import settings_of
 from unsmooth.models.learner import Learner
 from unsmooth.models.linear_model import Linear
+from unsmooth.models.model_function import ModelFunction
 from unsmooth.models.network import Network
 from unsmooth.models.tabular.kernel import KernelMachine
 from unsmooth.models.tabular.learner import TabularLearner
@@ -30,8 +31,11 @@ BACKBONE_CHOICES: dict[str, type[Component]] = {
 }
 
 
+BackboneChoice = str | Factory | ModelFunction
+
+
 def resolve(
-    data: Dataset, method: str = "plain", backbone: str | Factory = "gcn", overrides: Mapping[str, Any] | None = None
+    data: Dataset, method: str = "plain", backbone: BackboneChoice = "gcn", overrides: Mapping[str, Any] | None = None
 ) -> Learner:
     """The learner with its defaults for this data, and then the user's overrides. It is checked against the data."""
     learner = _named(method, backbone)
@@ -42,7 +46,7 @@ def resolve(
     return learner
 
 
-def assemble(method: str, backbone: str | Factory, values: Mapping[str, Any]) -> Learner:
+def assemble(method: str, backbone: BackboneChoice, values: Mapping[str, Any]) -> Learner:
     """The learner of a record or a saved model. A setting that is newer than those keeps its field's default."""
     learner = _named(method, backbone)
     _require_known(learner, values)
@@ -58,13 +62,17 @@ def is_tabular(backbone: str) -> bool:
     return issubclass(OTHER_LEARNERS.get(backbone, Network), TabularLearner)
 
 
-def setting_names(method: str, backbone: str | Factory) -> list[str]:
+def setting_names(method: str, backbone: BackboneChoice) -> list[str]:
     """The settings that this method has on this backbone."""
     return list(_named(method, backbone).flat())
 
 
-def _named(method: str, backbone: str | Factory) -> Learner:
+def _named(method: str, backbone: BackboneChoice) -> Learner:
     remedies, name = parse_method(method), str(backbone).strip()
+    if isinstance(backbone, ModelFunction):
+        from unsmooth.models.own_network import OwnNetwork  # PyG takes seconds to import.
+
+        return OwnNetwork(Settings(backbone=BACKBONES["gcn"](), remedies=remedies), backbone)
     if callable(backbone) or name.startswith(PREFIX):
         return Network(
             Settings(backbone=PyG.of(backbone) if callable(backbone) else PyG.named(name), remedies=remedies)
@@ -95,6 +103,8 @@ def _require_known(learner: Learner, values: Mapping[str, Any]) -> None:
     own = learner.flat()
     if (name := next((name for name in values if name not in own), None)) is None:
         return
+    if isinstance(learner, Network) and name in learner.settings.flat():
+        raise InputError(f"{name} is a setting of our models. With model=, your function decides that.")
     components = *BACKBONE_CHOICES.values(), *REMEDIES.values()
     others = [f"{component.name}.{field}" for component in components for field in settings_of(component)]
     if name in others:

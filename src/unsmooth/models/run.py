@@ -15,6 +15,7 @@ from unsmooth.data.dataset import Dataset
 from unsmooth.data.splits import make_split
 from unsmooth.models.learner import Fitted, Learner
 from unsmooth.models.model import Model
+from unsmooth.models.network import Network
 from unsmooth.models.problem import Origin, Problem
 from unsmooth.records import Run, to_json
 from unsmooth.tasks.scores import held_out_details
@@ -85,6 +86,8 @@ def run(
     Ctrl-C after the first epoch ends the training, and gives the best model so far with the status `interrupted`.
     """
     record, problem = describe(data, learner, seed, device, test), Problem.of(data, seed, learner.metric)
+    if isinstance(learner, Network):
+        problem = replace(problem, task=replace(problem.task, own_metric=learner.settings.own.metric))
     with seeded(seed, device), within_cpu_quota():
         fitted = learner.fit(problem, device, limits)
     record = replace(record, depth=fitted.depth, heads=fitted.heads, prefixes=fitted.prefixes, notes=fitted.notes)

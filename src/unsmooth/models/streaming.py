@@ -2,6 +2,7 @@
 
 import math
 import os
+import pickle
 import signal
 import threading
 from collections import deque
@@ -31,6 +32,7 @@ from unsmooth.machine import cpu_count
 from unsmooth.models.chunk_warnings import ChunkWarnings, recorded
 from unsmooth.models.explanation import explanation
 from unsmooth.models.model import Model
+from unsmooth.models.pickling import dumps
 from unsmooth.models.predictions import embedding_table, prediction_table, to_csv
 from unsmooth.training.process import tune
 
@@ -73,6 +75,7 @@ def predict_whole(model: Model, source: Any, request: Request, workers: int | No
     if _takes_molecules(model):
         if isinstance(source, pd.Series | pd.Index | np.ndarray | list | tuple):
             source = _frame_of_smiles(source)
+            request = replace(request, options=replace(request.options, smiles_column="smiles"))
         index = source.index if isinstance(source, pd.DataFrame) else None
     parts = predict_in_parts(model, source, request, workers)
     table = pd.concat([part.tables[0] for part in parts], ignore_index=True).infer_objects()
@@ -148,14 +151,13 @@ def _parts(model: Model, source: Any, request: Request, workers: int | None) -> 
     if found.rows <= chunks.CHUNK_ROWS:
         yield _predict(model, model.read(next(tables), request.options, request.keep), request)
         return
-    chunk_count, done = math.ceil(found.rows / chunks.CHUNK_ROWS), 0
-    count = _worker_count(workers, chunk_count)
+    count = _worker_count(workers, math.ceil(found.rows / chunks.CHUNK_ROWS))
     parts = _on_workers(model, request, tables, count) if count > 1 else (_chunk(model, request, t) for t in tables)
-    with closing(parts), progress.bar("Predicting chunks", chunk_count) as advance:
+    with closing(parts), progress.bar("Predicting", found.rows) as advance:
         for part in parts:
             said.say(part.warnings)
-            done += part.rows
-            advance(f"{done:,} molecules")
+            for _ in range(part.rows):
+                advance("molecules")
             yield part
     said.conclude()
 
@@ -198,7 +200,7 @@ def _on_workers(model: Model, request: Request, tables: Iterator[Table], count: 
     import loky
 
     pool = loky.ProcessPoolExecutor(
-        count, initializer=_start_worker, initargs=(model, request, os.getpid()), env=_ONE_THREAD
+        count, initializer=_start_worker, initargs=(dumps(model), request, os.getpid()), env=_ONE_THREAD
     )
     pending: deque[Future[Part]] = deque()
     try:
@@ -217,10 +219,10 @@ def _on_workers(model: Model, request: Request, tables: Iterator[Table], count: 
 _job: tuple[Model, Request]
 
 
-def _start_worker(model: Model, request: Request, parent: int) -> None:
+def _start_worker(model: bytes, request: Request, parent: int) -> None:
     """The parent handles Ctrl-C, and a worker ends as soon as its parent does."""
     global _job
-    _job = model, request
+    _job = pickle.loads(model), request
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     tune(1)

@@ -14,6 +14,7 @@ from torch.nn.parameter import is_lazy
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.nn import MessagePassing
 
+from unsmooth.data.given_splits import PART_OF_KEY
 from unsmooth.errors import InputError, warn
 from unsmooth.nn.tracing import tensors_in
 
@@ -25,7 +26,7 @@ ALIASES = {
     "edge_attr": ("edge_features", "edge_feats"),
     "batch": ("batch_index", "batch_idx", "node_batch"),
 }
-LABELS = {"y", "train_mask", "val_mask", "test_mask"}
+LABELS = {"y", *PART_OF_KEY}
 NO_HETEROGENEOUS = "Heterogeneous graphs are not supported: a layer must have one state for all nodes."
 _SAY_HOW = "say how the model is called, as in inputs=lambda data: (data.x, data.edge_index)"
 # A matrix, a position or an encoding, for which neither `x` nor `edge_index` can stand in.

@@ -2,7 +2,8 @@
 
 import copy
 import hashlib
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
@@ -17,8 +18,8 @@ from torch_geometric.utils import scatter
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.edges import Edges
 from unsmooth.data.pyg_objects import is_pyg, to_pyg
-from unsmooth.errors import InputError
-from unsmooth.features.blocks import to_dense
+from unsmooth.errors import InputError, InputWarning
+from unsmooth.features.blocks import Features, to_dense
 from unsmooth.nn.calling import LABELS, refuse_heterogeneous
 
 _MATRICES = "adj_t", "adj"
@@ -30,10 +31,12 @@ class PyGDataset(Dataset):
 
     Attributes:
         graphs: One graph at node level, or one for each row. They are shallow copies without labels and masks.
-        edges_as_read: `edges`, unless a diagnosis has replaced those.
+        x_as_read: `x`, unless features have been blanked or hidden since.
+        edges_as_read: `edges`, unless a diagnosis or an explanation has replaced those.
     """
 
     graphs: tuple[Data, ...]
+    x_as_read: Features
     edges_as_read: Edges
 
     @cached_property
@@ -45,23 +48,27 @@ class PyGDataset(Dataset):
         return digest.hexdigest()
 
 
-def read_keeping_graphs(source: Any, read: Callable[[Any], Dataset]) -> Dataset:
-    """`read(source)`, which also keeps the source if that is made of PyG objects."""
+def read_keeping_graphs(source: Any, read: Callable[[Any], Dataset], held_out: Sequence[Any] = ()) -> Dataset:
+    """`read(source)`, which also keeps the source if that is made of PyG objects.
+
+    Args:
+        held_out: The options `val` and `test`, whose graphs `read` puts after those of the source.
+    """
     if not is_pyg(source):
         return read(source)
-    refuse_heterogeneous(source)
-    given = [source] if isinstance(source, Data) else list(source)  # A data set may transform a graph at each access.
-    refuse_heterogeneous(*given)
-    readable = [with_edge_index(graph) for graph in given]
-    data = read(readable[0] if isinstance(source, Data) else readable)
-    if not isinstance(source, Data | list | tuple):
-        data = replace(data, name=str(getattr(source, "name", type(source).__name__)))
+    given = _listed(source)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "For the undirected graph of", InputWarning)  # The model gets its own edges.
+        data = read(list(map(with_edge_index, given)) if any(map(_matrix_name, given)) else source)
+    given += [graph for part in held_out if is_pyg(part) for graph in _listed(part)]
     if data.ptr is None and len(given) > 1:
         given = [Batch.from_data_list(given)]
     elif data.ptr is not None and len(given) == 1:
         given = given[0].to_data_list() if isinstance(given[0], Batch) else _separated(given[0], data.ptr)
+    if len(given) > 1 and [graph.num_nodes for graph in given] != np.diff(data.offsets).tolist():
+        raise InputError(f"The graphs of {data.name} change from one reading to the next. Give list(dataset).")
     values = {field.name: getattr(data, field.name) for field in fields(Dataset)}
-    return PyGDataset(**values, graphs=tuple(map(_without_labels, given)), edges_as_read=data.edges)
+    return PyGDataset(**values, graphs=tuple(map(_without_labels, given)), x_as_read=data.x, edges_as_read=data.edges)
 
 
 def graphs_of(data: Dataset) -> list[Data]:
@@ -70,13 +77,14 @@ def graphs_of(data: Dataset) -> list[Data]:
         whole = _without_labels(to_pyg(replace(data, y=np.full_like(data.y, np.nan))))
         return [whole] if data.ptr is None else _separated(whole, data.ptr)
     graphs = [graph.clone() for graph in data.graphs]
-    if data.unknown is not None:
-        unknown = torch.tensor(to_dense(data.unknown)).split(np.diff(data.offsets).tolist())
-        for graph, cells in zip(graphs, unknown, strict=True):
-            if graph.x is None:
-                raise InputError("missing= blanks the features x, and this PyG Data has none.")
-            x = graph.x.to_dense()
-            graph.x = x.reshape(len(x), -1).masked_fill(cells.to(x.device), 0).reshape(x.shape)
+    if data.unknown is not None or data.x is not data.x_as_read:
+        x = to_dense(data.x)
+        changed = (x != to_dense(data.x_as_read)) | (False if data.unknown is None else to_dense(data.unknown))
+        for graph, (start, stop) in zip(graphs, pairwise(data.offsets), strict=True):
+            if graph.x is None or graph.x.numel() != x[start:stop].size:
+                raise InputError("Features can be blanked or hidden only where the PyG Data has them as x.")
+            values, cells = (torch.tensor(array[start:stop]).view(graph.x.shape) for array in (x, changed))
+            graph.x = torch.where(cells, values.to(graph.x.dtype), graph.x.to_dense().cpu())
     return graphs
 
 
@@ -119,6 +127,13 @@ def with_pairs(graph: Data, pairs: Tensor) -> Data:
         layout = graph[name].layout
         changed[name] = matrix.to_dense() if layout == torch.strided else matrix.to_sparse(layout=layout)
     return changed
+
+
+def _listed(source: Any) -> list[Data]:
+    refuse_heterogeneous(source)
+    graphs = [source] if isinstance(source, Data) else list(source)
+    refuse_heterogeneous(*graphs)
+    return graphs
 
 
 def _edges_between(index: Tensor, pairs: Tensor, nodes: int) -> tuple[Tensor, Tensor]:

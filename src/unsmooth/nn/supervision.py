@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 import torch
 from torch import Tensor, nn
@@ -84,6 +84,20 @@ class DeepSupervision(nn.Module):
         states = self._of_scored_rows(found)
         self.heads = nn.ModuleList(Head(h.size(1), out_channels).to(h).train(model.training) for h in states)
         self.training = self.heads.training = model.training
+
+    def layout(self) -> dict[str, Any]:
+        """What it has found on the example, as JSON."""
+        shapes = [[head.linear.in_features, head.linear.out_features] for head in self.heads]  # type: ignore[union-attr]
+        return {"layers": self.finder.numbers or self.finder.names or None, "pool": self.pool, "heads": shapes}
+
+    @classmethod
+    def with_layout(cls, model: nn.Module, layout: Mapping[str, Any]) -> Self:
+        """The wrapper that gave this layout, around a new model. It needs no example."""
+        deep = cls.__new__(cls)
+        nn.Module.__init__(deep)
+        deep.model, deep.finder, deep.pool = model, StateFinder(model, layout["layers"]), layout["pool"]
+        deep.heads = nn.ModuleList(Head(*shape) for shape in layout["heads"])
+        return deep
 
     def forward(self, *args: Any, return_states: bool = False, **kwargs: Any) -> Any:
         """The logits. With `return_states`, also the list of the supervised layers' states, each [nodes, width]."""

@@ -9,6 +9,7 @@ from unsmooth.data.dataset import Dataset
 from unsmooth.data.missing import blank
 from unsmooth.data.splits import make_split
 from unsmooth.models.learner import Learner
+from unsmooth.models.network import Network
 from unsmooth.models.network_model import NetworkModel
 from unsmooth.models.run import describe, run
 from unsmooth.records import Run
@@ -53,7 +54,7 @@ class Job:
         result = run(self.data, self.learner, self.seed, device, self.test)
         if result.status == "interrupted":
             raise KeyboardInterrupt  # A sweep has no use for half a run.
-        if self.layers and isinstance(result.model, NetworkModel):
+        if self.layers and isinstance(self.learner, Network) and result.model is not None:
             return replace(result.record, details=result.details | self._layer_details(result.model))
         return result.record
 
@@ -61,14 +62,14 @@ class Job:
         record = describe(self.data, self.learner, self.seed, device, self.test)
         return replace(record, status="failed", notes=[reason])
 
-    def _layer_details(self, model: NetworkModel) -> dict[str, Any]:
+    def _layer_details(self, model: Any) -> dict[str, Any]:
         from unsmooth.measures.layers import measure_layers  # pandas and scikit-learn are slow to import.
         from unsmooth.measures.tsne import tsne
         from unsmooth.models.probing import layer_states
 
         split = make_split(self.data, self.seed)
         data = blank(self.data, split, self.seed)
-        states = layer_states(model, data)
+        states = layer_states(model, data) if isinstance(model, NetworkModel) else model.states(data)
         measures = ["row_diff", "col_diff"]
         table = measure_layers(states, data, split, only=measures)[["layer", *measures]]
         return {"layers": table.to_dict("records"), "tsne": tsne(states, data, split, _layers_to_map(len(states)))}

@@ -8,6 +8,7 @@ import numpy as np
 
 PARTS = {"test": "test", "val": "validation", "train": "training"}
 NO_VALUE = "–"
+LOWER_IS_BETTER = " (lower is better)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +67,7 @@ class Metric:
         if self.factor == 100:
             text += " (%)"
         if not self.higher_is_better:
-            text += " (lower is better)"
+            text += LOWER_IS_BETTER
         return text[0].upper() + text[1:]
 
     def digits(self, value: float | None, like: float | None = None) -> str:
@@ -221,4 +222,19 @@ _ALL = (
         variance=_variance_of_rank_correlation,
     ),
 )
-METRICS = {metric.name: metric for metric in _ALL}
+
+
+class _Metrics(dict[str, Metric]):
+    def __missing__(self, name: str) -> Metric:
+        """A user's own metric, as far as a report needs it. A record has its name, which says its direction."""
+        return Metric(
+            name=name,
+            title=name.removesuffix(LOWER_IS_BETTER),
+            kinds=(),
+            higher_is_better=not name.endswith(LOWER_IS_BETTER),
+            function=lambda y, predicted: math.nan,
+            variance=lambda score, y: math.nan,
+        )
+
+
+METRICS = _Metrics((metric.name, metric) for metric in _ALL)

@@ -1,7 +1,8 @@
 """A level, a target and a metric together."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,11 +14,17 @@ from unsmooth.tasks.targets import TARGETS, Target
 
 @dataclass(frozen=True)
 class Task:
-    """What is predicted. `metric` names the customary metric for this data, which a run may override."""
+    """What is predicted. `metric` names the customary metric for this data, which a run may override.
+
+    Attributes:
+        own_metric: A user's function of labels and predictions, which `metric` then names. One column comes as a
+            vector, and classes as indices with a matrix of probabilities.
+    """
 
     level: Level
     target: Target
     metric: str
+    own_metric: Callable[[np.ndarray, np.ndarray], float] | None = field(default=None, repr=False)
 
     @classmethod
     def of(
@@ -53,4 +60,12 @@ class Task:
 
     def score(self, logits: np.ndarray, y: np.ndarray) -> float:
         """The metric of a model's logits [rows, outputs]. It is NaN where the metric is not defined."""
-        return self.target.score(METRICS[self.metric], self.target.decode(logits), y)
+        return self.score_predictions(self.target.decode(logits), y)
+
+    def score_predictions(self, predicted: np.ndarray, y: np.ndarray) -> float:
+        if self.own_metric is None:
+            return self.target.score(METRICS[self.metric], predicted, y)
+        if not len(y) or not np.isfinite(predicted).all():
+            return math.nan
+        y = y.astype(np.int64 if self.target.kind == "classification" else np.float64)
+        return float(self.own_metric(*(array[:, 0] if array.shape[1] == 1 else array for array in (y, predicted))))

@@ -16,6 +16,7 @@ from unsmooth.tasks.metrics import METRICS
 from unsmooth.tasks.task import Task
 from unsmooth.training import ranks
 from unsmooth.training.loss import Loss
+from unsmooth.training.own_functions import Epoch, OwnLoss
 from unsmooth.training.selection import History, Limits
 from unsmooth.training.settings import Settings
 
@@ -41,8 +42,12 @@ class Trainer:
         self.shared = ranks.shared(stack)
         self.optimizer = settings.optimization.build(stack, device)
         self.epochs = task.level.training_epochs(inputs, split.train, settings.batching, random, ranks.process())
-        self.train_loss = Loss(task.target, y, settings.loss, split.train, device)
-        self.val_loss = Loss(task.target, y, replace(settings.loss, label_smoothing=0), split.train, device)
+        self.train_loss: Loss | OwnLoss = Loss(task.target, y, settings.loss, split.train, device)
+        self.val_loss: Loss | OwnLoss = Loss(
+            task.target, y, replace(settings.loss, label_smoothing=0), split.train, device
+        )
+        if settings.own.loss is not None:
+            self.train_loss = self.val_loss = OwnLoss(settings.own.loss, task.target, y, device)
         self.val_rows, self.val_y = split.val, y[split.val]
         self.val_batches = list(task.level.inference_batches(inputs, split.val))
         self.batch_remedies, self.graph_remedies = settings.at("batch"), settings.at("graph")
@@ -109,6 +114,8 @@ class Trainer:
         history.train_loss.append(train_loss)
         history.val_loss.append(val_loss)
         history.val.append(val)
+        for callback in self.settings.own.callbacks if ranks.is_first() else ():
+            callback(Epoch(number=history.epochs, train_loss=train_loss, val_loss=val_loss, val=val))
         if not math.isfinite(train_loss + val_loss):
             history.status = "diverged"
         return history.status == "done"

@@ -21,6 +21,7 @@ from unsmooth.tasks.levels import Batching
 from unsmooth.tasks.metrics import METRICS
 from unsmooth.tasks.targets import LossSettings
 from unsmooth.training.optimization import Optimization
+from unsmooth.training.own_functions import OwnFunctions
 from unsmooth.training.preparation import Preparation
 from unsmooth.training.selection import Selection
 from unsmooth.training.wiring import Wiring
@@ -46,6 +47,7 @@ class Settings:
     loss: LossSettings = LossSettings()
     selection: Selection = Selection()
     batching: Batching = Batching()
+    own: OwnFunctions = OwnFunctions()
 
     @property
     def method(self) -> str:
@@ -61,7 +63,8 @@ class Settings:
     def flat(self) -> dict[str, Any]:
         """Every setting, under the name that `--set` takes."""
         parts = *(values_of(getattr(self, group)) for group in GROUPS), *(part.flat() for part in self.components)
-        return {name: value for part in parts for name, value in part.items()}
+        values = {name: value for part in parts for name, value in part.items()}
+        return values if self.own.loss is None else values | {"loss": self.own.loss_name}
 
     def changed(self, values: Mapping[str, Any]) -> Self:
         """A copy with these values, which have flat names. A name that it does not have is passed over."""

@@ -19,11 +19,11 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import IO, Any
 
-import cloudpickle
 import torch
 
 from unsmooth.data.dataset import Dataset
 from unsmooth.errors import InputError
+from unsmooth.models.pickling import dumps
 from unsmooth.records import Run
 from unsmooth.studies.job import Job
 from unsmooth.training.process import parse_device, tune
@@ -100,13 +100,13 @@ class Worker:
 
 
 def serialize_job(job: Job) -> bytes:
-    """The job without its data. A user's backbone is pickled by value, so it may be a lambda or from a notebook."""
+    """The job without its data."""
     try:
-        return cloudpickle.dumps((type(job), {name: value for name, value in vars(job).items() if name != "data"}))
+        return dumps((type(job), {name: value for name, value in vars(job).items() if name != "data"}))
     except (pickle.PicklingError, TypeError) as error:
         raise InputError(
-            f"The backbone {job.learner.backbone} cannot be sent to a worker ({error}). "
-            "Let it build what it needs, and refer to no open file, lock or connection."
+            f"{job.learner.method} on {job.learner.backbone} cannot be sent to a worker ({error}). "
+            "Let your code build what it needs, and refer to no open file, lock or connection."
         ) from error
 
 
@@ -136,7 +136,10 @@ def deserialize_job(job: bytes, data: Dataset) -> Job:
     try:
         kind, fields = pickle.loads(job)
     except Exception as error:
-        raise InputError(f"A worker cannot load the backbone. {_describe_error(error)}") from None
+        raise InputError(
+            f"A worker cannot load your code. {_describe_error(error)}. Install its module on every machine, or pass "
+            "the module to cloudpickle.register_pickle_by_value."
+        ) from None
     return kind(data=data, **fields)
 
 
