@@ -8,11 +8,14 @@ import numpy as np
 import pytest
 import torch
 from scipy.sparse.csgraph import shortest_path
+from torch_geometric.data import Data
 from torch_geometric.nn import GCN
 
 import unsmooth
 from unsmooth.data.edges import Edges
 from unsmooth.data.splits import make_split
+from unsmooth.measures import group_distance_ratio
+from unsmooth.models.probing import layer_states
 from unsmooth.studies.diagnosis.shortcuts import shortcuts
 
 PLANTED = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "planted.py"))
@@ -48,6 +51,36 @@ def test_a_state_too_narrow_to_carry_the_signal_is_over_squashing():
     found = unsmooth.diagnose(PLANTED["ring_transfer"](0, radius=3, copies=100), depth=3, width=1, lr=0.02, **QUICK)
     assert "over-squashing" in found.causes and val(found)["wider and shallow"] < 0.6
     assert found.advice["val"] > 0.9 and "width=128" in found.advice["command"]
+
+
+def test_the_advice_keeps_the_direction_and_the_types_that_hold_the_signal():
+    """Each scored node has four neighbours, and must name the class on the one whose edge is incoming and of type 0."""
+    rng, centres = np.random.default_rng(0), np.arange(0, 1000, 5)
+    classes, y = rng.integers(3, size=1000), np.full((1000, 1), np.nan)
+    y[centres, 0] = classes[centres + 1]
+    index = np.hstack([[centres + 1, centres], [centres + 2, centres], [centres, centres + 3], [centres, centres + 4]])
+    edges = Edges(index=index, num_nodes=1000, type=np.repeat([0, 1, 0, 1], 200), type_names=("a", "b"))
+    graph = Data(x=torch.eye(3)[classes], edge_index=torch.tensor(index), y=torch.tensor(classes))
+    data = replace(unsmooth.load(graph, split="0.5/0.4/0.1"), edges=edges, y=y)
+
+    found = unsmooth.diagnose(data, depth=1, width=16, lr=0.05, **QUICK)
+    assert not {"graph-unhelpful", "none", "too-shallow"} & set(found.causes)
+    assert "'direction': 'keep', 'edge_types': 'keep'" in found.advice["command"]
+    assert eval(found.advice["command"]).val == found.advice["val"] > 0.9
+
+    kept = unsmooth.diagnose(data, depth=2, width=16, lr=0.05, direction="keep", edge_types="keep", **QUICK)
+    assert kept.causes == ["none"]
+
+
+def test_no_state_that_is_measured_holds_its_nodes_own_label():
+    """Labels, features and edges are unrelated, so only a node's own label could set the classes apart."""
+    data = unsmooth.load(PLANTED["blocks"](0, 0.02, 0.02, 0, nodes=300, features=2))
+    model = unsmooth.train(data, method="prenorm+labels", depth=2, width=8, epochs=1, progress=False).model
+    with torch.no_grad():
+        model.stacks[-1].labels.weight.mul_(100)
+    train = make_split(data, 0).train
+    assert unsmooth.probe(model, data)["group_distance_ratio"].max() < 1.05
+    assert group_distance_ratio(layer_states(model, data)[0][train], data.y[train, 0]) < 1.05
 
 
 @pytest.mark.parametrize("model", [{"width": 8}, {"model": own_model}])
