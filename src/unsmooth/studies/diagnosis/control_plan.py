@@ -15,7 +15,7 @@ from unsmooth.studies.diagnosis.experiments import Experimenter, Rewiring
 from unsmooth.studies.diagnosis.model_spec import ModelSpec
 from unsmooth.studies.diagnosis.shortcuts import shortcuts
 from unsmooth.studies.diagnosis.standard_error import Score, StandardError
-from unsmooth.studies.diagnosis.weightless import operator_of, scores_by_hops
+from unsmooth.studies.diagnosis.weightless import scores_by_hops
 
 SHALLOW_DEPTH = 2
 COSTLY_DEPTH = 16
@@ -59,7 +59,7 @@ class ControlPlan:
     def _basic_controls(self) -> Controls:
         spec, depth, no_edges = self.spec, self.depth, self.experimenter.no_edges
         has_edges = len(self.problem.data.edges.undirected) > 0
-        operator = operator_of(spec, self.learner) if has_edges else None
+        operator = self.learner.aggregation if has_edges else None
         fewer = min(SHALLOW_DEPTH, depth - 1)
         shallow_spec = spec.with_settings(depth=fewer)
 

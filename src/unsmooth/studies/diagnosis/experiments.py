@@ -12,13 +12,13 @@ from unsmooth.data.dataset import Dataset, Split
 from unsmooth.data.edges import Edges
 from unsmooth.errors import InputError
 from unsmooth.models.network_model import NetworkModel
+from unsmooth.models.own_model import OwnModel
 from unsmooth.models.probing import layer_states, probe_model
 from unsmooth.models.problem import Origin, Problem
 from unsmooth.models.run import run
 from unsmooth.progress import say
 from unsmooth.records import Run
 from unsmooth.studies.diagnosis.model_spec import ModelSpec
-from unsmooth.studies.diagnosis.own_model import train_own
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +78,9 @@ class Experimenter:
                 return earlier
         suffix = f" {rewiring.name}" if rewiring else ""
         say(f"Training {spec}{suffix}.")
-        train_once = self._train_ours if spec.model is None else self._train_users
         origin, runs = self.problem.origin, []
         for seed in self.seeds:
-            trained = train_once(spec, rewiring, seed)
+            trained = self._train_once(spec, rewiring, seed)
             if trained.run.status == "interrupted":  # Half a training is evidence of nothing.
                 raise KeyboardInterrupt
             runs.append(replace(trained.run, data=self.data.name + suffix, split=origin.split, missing=origin.missing))
@@ -90,25 +89,21 @@ class Experimenter:
         self.experiments.append(replace(first, runs=runs, rewiring=rewiring))
         return self.experiments[-1]
 
-    def _train_ours(self, spec: ModelSpec, rewiring: Rewiring | None, seed: int) -> Experiment:
+    def _train_once(self, spec: ModelSpec, rewiring: Rewiring | None, seed: int) -> Experiment:
         learner, visible, split = spec.learner(self.data), self.problem.data, self.problem.split
         data = replace(visible, edges=rewiring.edges) if rewiring else visible
-        if rewiring is self.no_edges:
+        if rewiring is self.no_edges and spec.model is None:
             data = _labelled_nodes(data, split)
             remedies = tuple(remedy for remedy in learner.settings.remedies if not remedy.needs_edges)
             learner = replace(learner, settings=replace(learner.settings, remedies=remedies)).changed({"partitions": 0})
         result = run(data, learner, seed, self.device, test=False)
+        if isinstance(own := result.model, OwnModel):
+            return Experiment(spec, [result.record], lambda: own.probe(visible, split), lambda: own.states(visible))
         if not isinstance(model := result.model, NetworkModel):
             return Experiment(spec, [result.record])
         return Experiment(
             spec, [result.record], lambda: probe_model(model, visible, split), lambda: layer_states(model, visible)
         )
-
-    def _train_users(self, spec: ModelSpec, rewiring: Rewiring | None, seed: int) -> Experiment:
-        data = replace(self.problem.data, edges=rewiring.edges) if rewiring else self.problem.data
-        problem = replace(self.problem, data=data, origin=replace(self.problem.origin, seed=seed))
-        record, model = train_own(problem, spec, self.device)
-        return Experiment(spec, [record]) if model is None else Experiment(spec, [record], model.probe, model.states)
 
 
 def _labelled_nodes(data: Dataset, split: Split) -> Dataset:

@@ -3,25 +3,23 @@
 import dataclasses
 import os
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from torch import nn
+from torch_geometric.data import Data
 
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.options import DataOptions
+from unsmooth.data.pyg_objects import is_pyg
 from unsmooth.errors import InputError
+from unsmooth.models.model_function import Maker, ModelFunction
 from unsmooth.models.network import Network
 from unsmooth.models.registry import parse_method, resolve
 from unsmooth.nn.backbones.adapter import Factory
+from unsmooth.nn.calling import ArgumentsOf
 from unsmooth.nn.states import Layers
 
-Maker = Callable[[int], nn.Module]
-LOOP_SETTINGS = (
-    *("depth", "epochs", "patience", "metric", "select", "loss", "batch_size"),
-    *("optimizer", "lr", "momentum", "weight_decay", "schedule", "halve_every"),
-)
 _SETTINGS_WITH_FLAGS = "depth", "width", "epochs", "metric"
 
 
@@ -34,6 +32,7 @@ class ModelSpec:
         model: Builds the user's own model, in place of the backbone. Its method is `plain`, or `dsgnn` for
             `DeepSupervision` around it.
         layers: Of that model, as for `DeepSupervision`.
+        inputs: From the PyG `Data` to that model's arguments.
     """
 
     method: str = "plain"
@@ -41,6 +40,7 @@ class ModelSpec:
     overrides: Mapping[str, Any]
     model: Maker | None = None
     layers: Layers = None
+    inputs: ArgumentsOf | None = None
 
     def __str__(self) -> str:
         """A noun phrase, such as "prenorm at depth 8 with direction=keep"."""
@@ -73,11 +73,8 @@ class ModelSpec:
         return replace(self, overrides={**self.overrides, **changes})
 
     def learner(self, data: Dataset) -> Network:
-        """For the user's own model, the learner only carries the settings of the training loop."""
-        unscaled = {} if self.model is None else {"scaling": "none"}
-        learner = resolve(data, "plain" if self.model else self.method, self.backbone, {**self.overrides, **unscaled})
-        if self.model is not None and (foreign := [name for name in self.overrides if name not in LOOP_SETTINGS]):
-            raise InputError(f"{foreign[0]} is a setting of our models. With model=, your function decides that.")
+        built_from = self.backbone if self.model is None else ModelFunction(self.model, self.layers, self.inputs)
+        learner = resolve(data, self.method, built_from, self.overrides)
         if not isinstance(learner, Network):
             raise InputError(f"{learner.backbone} has no layers to diagnose. Choose another --backbone.")
         return learner
@@ -121,7 +118,8 @@ class Invocation:
     def _keywords(self, spec: ModelSpec) -> dict[str, Any]:
         keywords: dict[str, Any] = {"method": spec.method, "backbone": spec.backbone}
         if spec.model is not None:
-            keywords = {"model": spec.model} | ({} if spec.layers is None else {"layers": spec.layers})
+            keywords = {"model": spec.model, "layers": spec.layers, "inputs": spec.inputs}
+            keywords = {name: value for name, value in keywords.items() if value is not None}
         settings = dict(spec.overrides)
         keywords |= {name: settings.pop(name) for name in _SETTINGS_WITH_FLAGS if name in settings}
         keywords |= self._data_options() | {"seed": self.seed, "device": self.device, "settings": settings}
@@ -151,6 +149,10 @@ class Invocation:
             return model
         layers = "" if spec.layers is None else f", layers={_spelled(spec.layers, 'layers')}"
         example = f"unsmooth.to_pyg({self._call('load', self._data_options())})"
+        if is_pyg(self.source):  # The model was given these objects as they are.
+            example = "data" if isinstance(self.source, Data) else "data[0]"
+        if spec.inputs is not None:
+            example = f"{_spelled(spec.inputs, 'inputs')}({example})"
         return f"unsmooth.DeepSupervision({model}, {outputs}, example={example}{layers})"
 
 

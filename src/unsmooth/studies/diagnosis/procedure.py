@@ -51,9 +51,9 @@ def diagnose(experimenter: Experimenter, spec: ModelSpec, call: Invocation, maps
 
 
 def _with_tsne(experimenter: Experimenter, experiment: Experiment) -> Run:
-    if experiment.states is None:
+    if experiment.states is None or not (states := experiment.states()):
         return experiment.run
-    states, problem = experiment.states(), experimenter.problem
+    problem = experimenter.problem
     layers = sorted({1, max(1, len(states) // 4), len(states)})
     maps = tsne(states, problem.data, problem.split, layers)
     return replace(experiment.run, details=experiment.run.details | {"tsne": maps})

@@ -3,32 +3,19 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
 from unsmooth.graph import Operator, Sparse
 from unsmooth.measures.probe_score import ROUNDING, score_of_rows
-from unsmooth.models.network import Network
 from unsmooth.models.problem import Problem
-from unsmooth.nn.backbones.adapter import normalises_symmetrically
-from unsmooth.studies.diagnosis.model_spec import ModelSpec
-from unsmooth.studies.diagnosis.own_model import build
 from unsmooth.training.preparation import prepare
 from unsmooth.training.process import CPU
 from unsmooth.training.settings import Settings
 
 MOST_COLUMNS = 128
 LEAST_HOPS = 32
-
-
-def operator_of(spec: ModelSpec, learner: Network) -> Operator | None:
-    """How the model aggregates once its weights are gone: attention becomes the mean. None if it reads no edges."""
-    if spec.model is None:
-        return learner.aggregation
-    with torch.random.fork_rng(devices=[]):
-        return "symmetric" if normalises_symmetrically(build(spec, learner.depth)) else "row"
 
 
 def scores_by_hops(problem: Problem, settings: Settings, operator: Operator) -> dict[int, float]:
