@@ -53,9 +53,9 @@ separate = partial(blocks, within=0.02, across=0.0, strength=WEAK)
 random_edges = partial(blocks, within=0.01, across=0.01, strength=STRONG)
 too_shallow = partial(Case, expected="too-shallow", excluded=("graph-unhelpful", "over-squashing"))
 CASES = {
-    "dense": Case(dense, seeds=3, expected="over-smoothing"),
-    "separate": Case(separate, seeds=3, excluded=("over-smoothing", "inconclusive", *FAR_SIGNAL)),
-    "random": Case(random_edges, seeds=3, expected="graph-unhelpful"),
+    "dense": Case(dense, seeds=5, expected="over-smoothing"),
+    "separate": Case(separate, seeds=5, excluded=("over-smoothing", "inconclusive", *FAR_SIGNAL)),
+    "random": Case(random_edges, seeds=5, expected="graph-unhelpful"),
     "cora": Case(lambda _: "cora", {"depth": 32}, expected="untrainable"),
     "cora-gcnii": Case(lambda _: "cora", {"depth": 32, "method": "gcnii"}, expected="none"),
     "dense-small": Case(partial(dense, within=0.3, across=0.1, nodes=300), {"depth": 16}, expected="over-smoothing"),
@@ -81,7 +81,6 @@ CASES = {
     "barbell": Case(
         partial(barbell, clique=20, shift=1, copies=200),
         {"depth": 3, "width": 32},
-        seeds=3,
         expected="over-squashing",
         excluded=("graph-unhelpful",),
     ),

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from unsmooth.data.splits import split_name
+from unsmooth.data.splits import split_column, split_name
 from unsmooth.findings import Advice
 from unsmooth.studies.diagnosis import symptoms
 from unsmooth.studies.diagnosis.controls import Controls, Scores
@@ -118,7 +118,8 @@ def _look_again(
     if controls.val.metric.name == "accuracy" and controls.val.guess.mean >= IMBALANCED:
         sentence = "One class is so common that accuracy says little. Repeat the diagnosis with ROC AUC."
         return sentence, call, spec.with_settings(metric="roc_auc")
-    is_drawn = split_name(experimenter.data) not in ("public", "scaffold")
+    split = split_name(experimenter.data)
+    is_drawn = split not in ("public", "scaffold") and not split_column(split)
     if is_drawn and len(experimenter.problem.split.val) < len(experimenter.data.labelled) / 3:
         options = replace(call.options, split=WIDE_VALIDATION)
         sentence = "Repeat the diagnosis with more validation rows. Some present test rows will be among them."

@@ -3,10 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from unsmooth.data.edges import Edges
 from unsmooth.measures.influence import farthest_distance
 from unsmooth.measures.layers import MEASURES
 from unsmooth.studies.diagnosis import symptoms
@@ -158,7 +156,7 @@ class ControlPlan:
     def _edge_settings(self) -> dict[str, Any]:
         """The settings that keep what the edges hold and the model ignores. A user's own model has no such settings."""
         edges, settings = self.problem.data.edges, self.learner.flat()
-        present = {"direction": _is_directed(edges), "edge_types": len(edges.type_names) > 1}
+        present = {"direction": edges.is_directed, "edge_types": len(edges.type_names) > 1}
         return {name: "keep" for name, is_present in present.items() if is_present and settings.get(name) == "ignore"}
 
     def _with_improved_edgeless(self, controls: Controls) -> Controls:
@@ -169,9 +167,3 @@ class ControlPlan:
         description, no_edges = f"{best.description} without edges", self.experimenter.no_edges
         edgeless = self._scores("best without edges", description, best.experiment.spec, no_edges)
         return replace(controls, improved_edgeless=edgeless)
-
-
-def _is_directed(edges: Edges) -> bool:
-    """Whether some edge has no return edge."""
-    source, target = edges.index
-    return not np.isin(target * edges.num_nodes + source, source * edges.num_nodes + target).all()

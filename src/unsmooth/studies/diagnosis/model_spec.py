@@ -10,7 +10,7 @@ from typing import Any, Self
 from torch_geometric.data import Data
 
 from unsmooth.data.dataset import Dataset
-from unsmooth.data.options import DataOptions
+from unsmooth.data.options import DataOptions, InMemory
 from unsmooth.data.pyg_objects import is_pyg
 from unsmooth.errors import InputError
 from unsmooth.models.model_function import Maker, ModelFunction
@@ -97,7 +97,8 @@ class Invocation:
         keywords = self._keywords(spec)
         if verb == "diagnose" and self.seeds > 1:
             keywords["seeds"] = self.seeds
-        if self._is_text and spec.model is None and isinstance(spec.backbone, str):
+        has_objects = any(isinstance(value, InMemory) for value in keywords.values())
+        if self._is_text and not has_objects and spec.model is None and isinstance(spec.backbone, str):
             return self._shell(verb, keywords)
         return self._call(verb, keywords)
 
