@@ -68,6 +68,10 @@ class Ensemble(Model):
     def libraries_of_features(self) -> set[str]:
         return {library for member in self.members for library in member.libraries_of_features}
 
+    @property
+    def takes_labels(self) -> bool:
+        return any(member.takes_labels for member in self.members)
+
     def pinned_to(self, data: Dataset) -> Self:
         return replace(self, members=tuple(member.pinned_to(data) for member in self.members))
 

@@ -64,6 +64,10 @@ class TreeModel(Model):
     def libraries_of_features(self) -> set[str]:
         return self.table.libraries
 
+    @property
+    def takes_labels(self) -> bool:
+        return isinstance(self.table, NodeTable)
+
     def logits(self, data: Dataset) -> np.ndarray:
         return self.logits_of(self.table.values(data))
 
