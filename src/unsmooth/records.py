@@ -70,6 +70,11 @@ class Run:
         return 0 if self.backbone == "mlp" else self.depth
 
     @property
+    def has_epochs(self) -> bool:
+        """Trees and kernel machines are fitted in one go, which their records count as one epoch."""
+        return self.epochs > 1 or "epochs" in self.settings
+
+    @property
     def targets(self) -> dict[str, dict[str, Any]]:
         """Each target's scores and a constant guess's, on the test labels or, if there are none, on validation."""
         return self.details.get("targets", {})

@@ -23,7 +23,7 @@ def test_each_target_of_new_molecules_is_scored(tmp_path, command):
         metrics.r2_score(new[name][at:], predicted[f"prediction_{name}"][at:])
         for name, at in (("logD", 0), ("clearance", 10))
     ]
-    assert (status, err, found["metric"], found["rows"], found["seen"]) == (0, "", "r2", 42, 0)
+    assert (status, "Warning" in err, found["metric"], found["rows"], found["seen"]) == (0, False, "r2", 42, 0)
     assert [scores["r2"] for scores in found["targets"].values()] == pytest.approx(wanted, 1e-4)
     assert found["score"] == pytest.approx(np.mean(wanted), 1e-4)
     assert "constant guess" in command("evaluate", tmp_path, tmp_path / "new.csv")[1]
@@ -42,6 +42,18 @@ def test_on_its_training_graph_the_unseen_rows_have_the_test_score(method):
     with pytest.warns(unsmooth.InputWarning, match="45 of the 60"):
         found = unsmooth.evaluate(result.model, node_data())
     assert (found.metric, found.unseen_score) == ("roc_auc", pytest.approx(result.test))
+
+
+def test_on_another_graph_predict_takes_its_labels_as_inputs_and_evaluate_does_not():
+    model = unsmooth.train(unsmooth.to_pyg(node_data()), method="labels", epochs=1, progress=False).model
+    other = unsmooth.to_pyg(node_data(seed=1))
+    with pytest.warns(unsmooth.InputWarning, match="the 60 labels given with it"):
+        model.predict(other)
+    with pytest.warns(unsmooth.InputWarning, match="It uses none"):
+        unsmooth.evaluate(model, other)
+    del other.y
+    with pytest.warns(unsmooth.InputWarning, match="It uses none"):
+        model.predict(other)
 
 
 @pytest.mark.filterwarnings("ignore::unsmooth.InputWarning")

@@ -71,9 +71,17 @@ def test_the_neighbour_that_mattered_most_is_found():
     pulls = np.zeros((300, 300))
     pulls[*data.edges.index] = data.x[data.edges.index[1], 0]
     joined, best = pulls.any(1), abs(pulls).argmax(1)
-    assert np.mean(found["neighbour_1"][joined] == best[joined]) > 0.85
-    assert np.nanmedian(abs(found["neighbour_1_effect"] - pulls[np.arange(300), best])[joined]) < 1e-5
+    assert np.mean(found["neighbour_1"][joined] == best[joined]) > 0.95
+    assert np.nanmedian((found["neighbour_1_effect"] / pulls[np.arange(300), best])[joined]) == pytest.approx(
+        1, abs=0.1
+    )
     assert set(found["neighbour_1"][~joined]) == {None}
+
+
+def test_a_graph_without_edges_has_no_neighbours_to_name():
+    data = node_data()
+    data = replace(data, edges=data.edges.take(slice(0)))
+    assert set(explanation(formula(data, np.ones(6), pull=1), data)["neighbour_1"]) == {None}
 
 
 def test_tables_are_explained_in_their_own_names_and_ids(tmp_path, command):
@@ -81,7 +89,8 @@ def test_tables_are_explained_in_their_own_names_and_ids(tmp_path, command):
     unsmooth.train(customers, target="segment", method="labels", width=8, epochs=10, progress=False, out=tmp_path)
     nodes, edges = (pd.read_csv(customers / f"{name}.csv") for name in ("nodes", "edges"))
     words = "predict", tmp_path, customers, "--explain", "--keep", "segment", "--out", tmp_path / "p.csv"
-    assert command(*words)[::2] == (0, f"Wrote 120 rows to {tmp_path / 'p.csv'}.\n")
+    status, _, err = command(*words)
+    assert (status, "Warning" in err) == (0, False)
     found, pairs = pd.read_csv(tmp_path / "p.csv"), set(map(frozenset, edges.iloc[:, :2].to_numpy()))
     assert found["segment"].equals(nodes["segment"])
     assert set(found["column_1"]) <= set(nodes.columns)

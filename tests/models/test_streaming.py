@@ -113,6 +113,8 @@ def test_the_id_and_kept_columns_come_back(model, folder):
     kept = model.predict(NEW.assign(prediction=2**60 + 1), keep=["prediction", "smiles"], id_column="note")
     assert list(kept) == ["smiles", "prediction", "reason", "note", "input_prediction", "similarity"]
     assert set(kept["input_prediction"]) == {2**60 + 1}
+    gaps = pd.DataFrame({"smiles": ["C", "N"], "cid": pd.array([2**60 + 1, None])})
+    assert model.predict(gaps)["cid"].equals(gaps["cid"])
     assert "compound_id" not in model.predict(NEW, id_column="none")
     with pytest.raises(unsmooth.InputError, match=r"--keep: Unknown column 'nose'. Did you mean 'note'"):
         model.predict(NEW, keep="nose")

@@ -60,8 +60,9 @@ def _in_words(run: Run) -> str:
         return "\n".join([*lines, f"Diverged. {run.notes[-1]}"])
     scores = (("train", run.train), ("validation", run.val), ("test", run.test))
     lines += [f"{run.metric}: " + ", ".join(f"{part} {value:.4g}" for part, value in scores if value is not None)]
-    pace = f"{1000 * (run.seconds_per_epoch or 0):,.0f} ms each on the {run.kernels} kernels"
-    lines += [f"Chose epoch {run.best_epoch} of {run.epochs}, at {pace}."]
+    if run.has_epochs:
+        pace = f"{1000 * (run.seconds_per_epoch or 0):,.0f} ms each on the {run.kernels} kernels"
+        lines += [f"Chose epoch {run.best_epoch} of {run.epochs}, at {pace}."]
     if run.prefixes:
         shown = sorted({*(2**power for power in range(len(run.prefixes).bit_length())), len(run.prefixes)})
         lines += ["Validation by heads used: " + ", ".join(f"{k}: {run.prefixes[k - 1]:.3g}" for k in shown)]

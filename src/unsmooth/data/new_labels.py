@@ -15,8 +15,10 @@ def labels_like(data: Dataset, task: Task) -> np.ndarray:
 
 
 def labels_of_arrays(name: str, arrays: Arrays, task: Task, rows: int) -> np.ndarray:
-    if arrays.y is None or arrays.y.shape[:1] != (rows,):
-        raise InputError(f"{name} needs labels (y) to score against, with one row for each {task.level.name}.")
+    if arrays.y is None or (arrays.y.dtype.kind == "f" and np.isnan(arrays.y).all()):
+        return np.full((rows, len(task.target.names)), np.nan)
+    if arrays.y.shape[:1] != (rows,):
+        raise InputError(f"The labels (y) of {name} need one row for each {task.level.name}.")
     with about(name):
         found, y = labels.encode(arrays.y.reshape(rows, -1), task.level, task.target.kind, arrays.classes)
     return _renumbered(name, y, found.target, task.target)

@@ -6,6 +6,8 @@ An effect is the prediction minus the one that the model makes when something is
 from collections.abc import Callable
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import lsqr
 
 from unsmooth import progress
 from unsmooth.data.dataset import Dataset
@@ -19,6 +21,7 @@ from unsmooth.tasks.targets import Classes
 SHOWN = 3
 COLUMN_PASSES = 64
 ROUNDS, GROUPS = 5, 12  # In each round the edges are dealt into groups, and each group is hidden once.
+_DAMPING = 0.5
 _NOISE = 1e-5  # As a share of the largest prediction.
 
 Effect = Callable[[Dataset], np.ndarray]
@@ -75,20 +78,23 @@ def _effect_on_predictions(model: Model, data: Dataset, advance: Callable[[str],
 def _neighbours(data: Dataset, effect: Effect) -> dict[str, np.ndarray]:
     """Hiding one edge at a time would take a pass for each. So many are hidden at once, in several rounds.
 
-    A neighbour's effect is the median over the rounds, which disregards those in which another edge that mattered was
-    hidden too.
+    The effect of a pass on a node is then taken as the sum of the effects of its hidden neighbours, and those are found
+    by ridge regression.
     """
     ends = np.sort(data.edges.index, axis=0)
     keys, pair_of_edge = np.unique(ends[0] * data.num_nodes + ends[1], return_inverse=True)
-    pairs, random = np.array(np.divmod(keys, data.num_nodes)), np.random.default_rng(0)
-    effects = np.zeros((ROUNDS, *pairs.shape), np.float32)
-    for of_round in effects:
-        group_of_pair = random.integers(GROUPS, size=len(keys))
-        for group in range(GROUPS):
-            hidden = group_of_pair == group
-            of_round[:, hidden] = effect(without_edges(data, hidden[pair_of_edge]))[pairs[:, hidden]]
-    medians = np.median(effects, axis=0) * (pairs[0] != pairs[1])
-    return _strongest(row_ids(data), pairs.ravel(), pairs[::-1].ravel(), medians.ravel())
+    pairs = np.array(np.divmod(keys, data.num_nodes))
+    groups = np.random.default_rng(0).integers(GROUPS, size=(ROUNDS, len(keys)), dtype=np.int8)
+    observed = np.concatenate(
+        [effect(without_edges(data, (of_pair == group)[pair_of_edge])) for of_pair in groups for group in range(GROUPS)]
+    )
+    nodes, neighbours = pairs.ravel(), pairs[::-1].ravel()
+    passes = np.tile(groups, 2).T + GROUPS * np.arange(ROUNDS)
+    entries = (passes * data.num_nodes + nodes[:, None]).ravel()
+    starts = ROUNDS * np.arange(len(nodes) + 1)
+    hidden = sparse.csc_array((np.ones(len(entries), np.float32), entries, starts), (len(observed), len(nodes)))
+    effects = lsqr(hidden, observed, damp=_DAMPING, iter_lim=30)[0]
+    return _strongest(row_ids(data), nodes, neighbours, effects * (nodes != neighbours))
 
 
 def _strongest(

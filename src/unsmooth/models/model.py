@@ -90,10 +90,13 @@ class Model(ABC):
         """The libraries whose next release may compute other features for it."""
         return set()
 
-    def read(
-        self, data: Any, options: DataOptions = DataOptions(), keep: Sequence[str] = (), labelled: bool = False
-    ) -> Dataset:
-        return load_like(data, self.task, self.encoding, options, keep, labelled)
+    @property
+    def takes_labels(self) -> bool:
+        """Whether the labels that come with new data may be its inputs."""
+        return False
+
+    def read(self, data: Any, options: DataOptions = DataOptions(), keep: Sequence[str] = ()) -> Dataset:
+        return load_like(data, self.task, self.encoding, options, keep, labelled=self.takes_labels)
 
     def pinned_to(self, data: Dataset) -> Self:
         """The model that takes the known labels of this data, also from altered copies of it."""

@@ -18,6 +18,8 @@ def prediction_table(
             parts[getattr(split, name)] = name
         columns = columns | {"split": parts}
     listing = _listing(data)
+    # Whole numbers become objects, or a skipped row would turn the class 1 of its chunk into 1.0.
+    columns = {name: values.astype(object) if values.dtype.kind == "i" else values for name, values in columns.items()}
     table = _by_input_row(data, pd.DataFrame(columns | further))
     reasons = pd.Series(listing.reasons, index=table.index, dtype=object).fillna("")
     table.insert(1 + len(columns), "reason", reasons, allow_duplicates=True)
@@ -40,7 +42,11 @@ def _with_kept_columns(table: pd.DataFrame, listing: Listing, position: int) -> 
     """A column that has the name of one of ours is called `input_NAME`."""
     for offset, (name, cells) in enumerate(listing.kept.items()):
         heading = f"input_{name}" if name in table else name
-        table.insert(position + offset, heading, pd.Series(cells, dtype=object), allow_duplicates=True)
+        has_gaps_in_integers = (
+            pd.api.types.infer_dtype(cells) == "integer" and None in cells
+        )  # They must not be floats.
+        values = pd.array(cells) if has_gaps_in_integers else pd.Series(cells, dtype=object)
+        table.insert(position + offset, heading, values, allow_duplicates=True)
     return table
 
 
@@ -50,9 +56,7 @@ def _listing(data: Dataset) -> Listing:
 
 
 def _by_input_row(data: Dataset, by_row: pd.DataFrame) -> pd.DataFrame:
-    """Whole numbers become objects, or a skipped row would turn the class 1 of its chunk into 1.0."""
     listing = _listing(data)
-    by_row = by_row.astype(dict.fromkeys(by_row.select_dtypes("integer"), object))
     table = by_row.reindex(listing.rows).reset_index(drop=True)
     table.insert(0, listing.id_name, listing.ids, allow_duplicates=True)
     return table

@@ -75,7 +75,6 @@ def predict_whole(model: Model, source: Any, request: Request, workers: int | No
     if _takes_molecules(model):
         if isinstance(source, pd.Series | pd.Index | np.ndarray | list | tuple):
             source = _frame_of_smiles(source)
-            request = replace(request, options=replace(request.options, smiles_column="smiles"))
         index = source.index if isinstance(source, pd.DataFrame) else None
     parts = predict_in_parts(model, source, request, workers)
     table = pd.concat([part.tables[0] for part in parts], ignore_index=True).infer_objects()
@@ -151,13 +150,14 @@ def _parts(model: Model, source: Any, request: Request, workers: int | None) -> 
     if found.rows <= chunks.CHUNK_ROWS:
         yield _predict(model, model.read(next(tables), request.options, request.keep), request)
         return
-    count = _worker_count(workers, math.ceil(found.rows / chunks.CHUNK_ROWS))
+    chunk_count, done = math.ceil(found.rows / chunks.CHUNK_ROWS), 0
+    count = _worker_count(workers, chunk_count)
     parts = _on_workers(model, request, tables, count) if count > 1 else (_chunk(model, request, t) for t in tables)
-    with closing(parts), progress.bar("Predicting", found.rows) as advance:
+    with closing(parts), progress.bar("Predicting chunks", chunk_count) as advance:
         for part in parts:
             said.say(part.warnings)
-            for _ in range(part.rows):
-                advance("molecules")
+            done += part.rows
+            advance(f"{done:,} molecules")
             yield part
     said.conclude()
 

@@ -29,7 +29,7 @@ from unsmooth.features.molecules import is_smiles
 
 CHUNK_ROWS = 500
 BLOCK_BYTES = 2**18  # A file is read in blocks of this size, and a smaller one is read whole.
-_HEAD_ROWS, _BATCH_ROWS = 500, 5000
+_HEAD_ROWS, _BATCH_ROWS = 300, 1000
 _TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".smi")
 _SDF_SUFFIXES = (".sdf", ".sd")
 _END_OF_RECORD = re.compile(r"^\$\$\$\$.*\n?", re.MULTILINE)
@@ -40,7 +40,7 @@ class Chunks:
     """The rows of a table of molecules, in their order.
 
     Attributes:
-        rows: About how many there are.
+        rows: At most how many there are.
         options: They name the columns of the SMILES and the id, so that every chunk is read alike.
     """
 
@@ -55,7 +55,7 @@ def open_chunks(source: Any, options: DataOptions, saved: TableSchema) -> Chunks
     if options.nodes or options.edges or not (_is_file(source) if is_path else hasattr(source, "columns")):
         return None
     options = as_in_training(options, saved)
-    if is_path and (streamed := _streamed(Path(source).expanduser(), options)):
+    if is_path and not options.features and (streamed := _streamed(Path(source).expanduser(), options)):
         parts, rows = streamed
     else:
         whole = open_tables(source, options, saved).molecules
@@ -64,7 +64,8 @@ def open_chunks(source: Any, options: DataOptions, saved: TableSchema) -> Chunks
     first = next(parts)
     smiles = keys.smiles_column(first, options, saved.columns)
     named = compound_id_column(first.without(smiles, *first.named(*saved.task.target.names)), options)
-    options = replace(options, smiles_column=smiles.name, id_column=named.name if named else "none")
+    id_column = named.name if named else "none"
+    options = replace(options, smiles_column=smiles.name, id_column=id_column, features=None)  # They are joined.
     tables = (chunk for part in chain([first], parts) for chunk in _cut(_with_columns_of(first, part)))
     return Chunks(tables=tables, rows=rows, options=options)
 
@@ -96,14 +97,14 @@ def _with_columns_of(first: Table, part: Table) -> Table:
 
 
 def _streamed(path: Path, options: DataOptions) -> tuple[Iterator[Table], int] | None:
-    """The parts of a large file that can be cut at its line breaks, and about how many rows it has."""
+    """The parts of a large file that can be cut at its line breaks, and at most how many rows it has."""
     with _opened(path) as stream:
         start = stream.read(BLOCK_BYTES)
     is_binary = b"\0" in start or start.startswith((b"PK\x03\x04", b"PAR1"))  # UTF-16 has zeros too.
     if len(start) < BLOCK_BYTES or is_binary or b"\n" not in start:
         return None
     if files.suffix(path) in _SDF_SUFFIXES:
-        rows = sum(len(_END_OF_RECORD.findall(text)) for text in _blocks(path, options))
+        rows = 1 + sum(len(_END_OF_RECORD.findall(text)) for text in _blocks(path, options))
         return _sdf_parts(path, options), rows
     return _delimited_parts(path, options, start) if files.suffix(path) in _TEXT_SUFFIXES else None
 
