@@ -6,9 +6,11 @@ from typing import Any
 from optuna.distributions import FloatDistribution
 
 from unsmooth.data.dataset import Dataset
+from unsmooth.features.blocks import WIDE
 from unsmooth.features.neighbourhoods import has_direction
 from unsmooth.studies.search.recipe import Recipe, among, log_range
 
+_MANY_ROWS = 1500
 DROPOUT = FloatDistribution(0, 0.8)
 DECAY = log_range(1e-6, 0.03)
 _HOP_SPACE = {
@@ -118,13 +120,16 @@ def linear_baseline(data: Dataset, training_rows: int) -> Recipe:
     return Recipe("linear on propagated features", "plain", "ppr", settings, _PROPAGATION_SPACE, decays, share=0.15)
 
 
-def prenorm_recipe(data: Dataset) -> Recipe:
+def prenorm_recipe(data: Dataset, training_rows: int) -> Recipe:
     """Pre-norm GraphSAGE, with the known labels, and with the direction and the types of edges if they have any."""
-    settings: dict[str, Any] = {"depth": 3, "width": 64, "epochs": 400}
+    settings: dict[str, Any] = {"depth": 3, "width": 64, "epochs": 300}
+    if data.x.shape[1] >= WIDE or training_rows < _MANY_ROWS:  # It could learn these by heart.
+        settings |= {"epochs": 150, "dropout": 0.4, "prenorm.feature_dropout": 0.4}
     space = {
         "depth": among(2, 3, 4, 6, 8),
         "width": among(32, 64, 128),
         "dropout": FloatDistribution(0, 0.6),
+        "prenorm.feature_dropout": among(0.0, 0.2, 0.4, 0.7),
         "lr": log_range(0.003, 0.03),
     }
     edges = data.edges
@@ -142,8 +147,9 @@ def depth_probe(prenorm: Recipe) -> Recipe:
 def deep_recipes(prenorm: Recipe) -> list[Recipe]:
     """Long runs for a task on which depth pays."""
     space = {**prenorm.space, "depth": among(8, 12, 16, 24, 32), "width": among(32, 48, 64)}
-    long = {"epochs": 2000, "patience": 0, "width": 32}
+    long = {"depth": 16, "width": 32, "epochs": 1000, "patience": 300}
+    supervised = long | {"depth": 20, "dsgnn.layers": "deeper_half", "weight_decay": 0.3}
     return [
-        prenorm.changed("deep prenorm with labels", long | {"depth": 16}, space=space),
-        prenorm.changed("deep prenorm", long | {"depth": 16}, method="prenorm", space=space),
+        prenorm.changed("deep prenorm with labels", long, space=space),
+        prenorm.changed("deep prenorm with dsgnn", supervised, method="prenorm+labels+dsgnn", space=space),
     ]

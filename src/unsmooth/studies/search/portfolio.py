@@ -61,7 +61,8 @@ def portfolio(problem: Problem, seconds: float) -> Portfolio:
 
 def _for_one_graph(data: Dataset, train: np.ndarray) -> Portfolio:
     plain = _plain_networks(node_recipes.LAYER_SPACE | {"weight_decay": node_recipes.DECAY})
-    baselines, prenorm = [node_recipes.linear_baseline(data, len(train)), *plain], node_recipes.prenorm_recipe(data)
+    baselines = [node_recipes.linear_baseline(data, len(train)), *plain]
+    prenorm = node_recipes.prenorm_recipe(data, len(train))
     learning = [prenorm, prenorm.changed("prenorm", {}, method="prenorm"), *node_recipes.HETEROPHILY_RECIPES]
     if _suits_smoothing(data, train):
         probe, recipes = node_recipes.PAGERANK_PROBE, [*node_recipes.HOMOPHILY_RECIPES, *learning]
