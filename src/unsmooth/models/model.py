@@ -95,8 +95,10 @@ class Model(ABC):
         """Whether the labels that come with new data may be its inputs."""
         return False
 
-    def read(self, data: Any, options: DataOptions = DataOptions(), keep: Sequence[str] = ()) -> Dataset:
-        return load_like(data, self.task, self.encoding, options, keep, labelled=self.takes_labels)
+    def read(
+        self, data: Any, options: DataOptions = DataOptions(), keep: Sequence[str] = (), labelled: bool = False
+    ) -> Dataset:
+        return load_like(data, self.task, self.encoding, options, keep, labelled or self.takes_labels)
 
     def pinned_to(self, data: Dataset) -> Self:
         """The model that takes the known labels of this data, also from altered copies of it."""
