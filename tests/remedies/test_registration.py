@@ -1,5 +1,7 @@
 import random
+import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import pytest
@@ -123,3 +125,32 @@ def test_fields_without_the_dataclass_decorator_are_refused():
 
     with pytest.raises(InputError, match="needs @dataclass"):
         unsmooth.register(Mine)
+
+
+def test_a_readout_needs_only_the_public_types():
+    class Mean(unsmooth.Readout):
+        def __init__(self, site):
+            super().__init__(site)
+            self.head = nn.Linear(site.inputs, site.outputs)
+
+        def keep(self, state, scope):
+            return self.scored(state, scope)
+
+        def forward(self, parts, initial, last, scope):
+            return self.head(torch.cat(parts).mean(0))[None]
+
+    @unsmooth.register
+    class Averaged(unsmooth.Remedy):
+        name = "averaged"
+
+        def readout(self, site):
+            return Mean(site)
+
+    check_remedy(Averaged)
+
+
+def test_the_page_on_extending():
+    page, names = (Path(__file__).parents[2] / "docs" / "extending.md").read_text("utf-8"), {"__name__": __name__}
+    exec("".join(re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)), names)
+    assert (names["result"].metric, len(names["epochs"])) == ("macro_f1", 20)
+    assert names["result"].test > 0.5

@@ -48,6 +48,10 @@ _STYLE: dict[str, Any] = {
     **dict.fromkeys(["xtick.major.size", "ytick.major.size"], 3),
     **dict.fromkeys(["text.color", "axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"], INK),
 }
+_PDF_STYLE: dict[Any, Any] = {
+    "path.effects": [Normal()],
+    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize"], FONT_SIZE - 1.5),  # The margins suit a narrower font.
+}
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,7 @@ class Figure:
         """The same as one page. Its text is outlines, since publishers refuse Type 3 fonts and others embed slowly."""
         width, height, keys, corners = self._layout()
         stream = io.BytesIO()
-        with _page(width, height) as page, matplotlib.rc_context({"path.effects": [Normal()]}):
+        with _page(width, height) as page, matplotlib.rc_context(_PDF_STYLE):
             for x, y, text, style in keys:
                 _draw_key(page, x + 6, height - y - 11, text, style)
             for (x, y), panel in zip(corners, self.panels, strict=True):
