@@ -16,8 +16,9 @@ from torch_geometric.data import Batch, Data, HeteroData
 import unsmooth
 from unsmooth import InputError
 from unsmooth.api.arguments import data_and_overrides
+from unsmooth.cli.own_code import named_function
 from unsmooth.models.model_function import ModelFunction
-from unsmooth.models.pickling import dumps
+from unsmooth.models.pickling import dumps, loads
 from unsmooth.models.registry import resolve
 from unsmooth.models.run import describe
 from unsmooth.nn.pyg_graphs import with_pairs
@@ -183,16 +184,24 @@ def test_a_lazy_model_has_one_key():
     assert len(keys) == 1
 
 
-class Convolution(pyg.MessagePassing):
+CONVOLUTION = """
+import torch, torch_geometric
+class Sum(torch_geometric.nn.MessagePassing):
     def forward(self, x, edge_index):
-        # propagate_type: (x: torch.Tensor)
         return self.propagate(edge_index, x=x)
+"""
 
 
-def test_a_worker_needs_no_module_that_pyg_has_generated():
-    generated = Convolution().propagate.__func__
-    assert generated.__module__.endswith("Convolution_propagate")
-    assert pickle.loads(dumps(generated)) is pyg.MessagePassing.propagate
+def test_a_convolution_runs_where_its_module_and_those_that_pyg_generates_are_absent(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (file := tmp_path / "my_layers.py").write_text(CONVOLUTION)
+    kind = named_function(f"{file}:Sum")
+    assert kind().propagate.__module__ == "my_layers_Sum_propagate"
+    sent = dumps(kind)
+    file.unlink()
+    del sys.modules["my_layers"], sys.modules["my_layers_Sum_propagate"]
+    forwarded = dumps(pickle.loads(sent))  # As a Dask worker does.
+    assert loads(forwarded)()(torch.tensor([[1.0], [2.0]]), torch.tensor([[0, 1], [1, 1]])).tolist() == [[0], [3]]
 
 
 def test_evaluating_and_explaining_use_the_users_data():

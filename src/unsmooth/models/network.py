@@ -175,19 +175,16 @@ class Network(Learner):
         self, model: NetworkModel, inputs: Inputs, problem: Problem, history: History, notes: list[str]
     ) -> Fitted:
         """Score each head and each prefix of heads on validation, and trim the model if the settings ask for it."""
-        selection, y = self.settings.selection, problem.data.y[problem.split.val]
-        logits, heads, prefixes = model.head_logits(inputs, problem.split.val), [], []
-        if len(logits) > 1 and history.status != "diverged":
-            heads = [problem.task.score(head, y) for head in logits.numpy()]
-            prefixes = [problem.task.score(total / count, y) for count, total in enumerate(logits.cumsum(0).numpy(), 1)]
-            if selection.trim is not None:
-                model = model.trimmed(selection.trimmed_depth(prefixes))
-                trimming = (
-                    f"Trimmed from {self.depth} layers to {model.learner.depth}, the fewest whose validation "
-                    f"{self.metric} is within {selection.trim:.1%} of the best prefix's."
-                )
-                progress.say(trimming)
-                notes = [*notes, trimming]
+        selection = self.settings.selection
+        heads, prefixes = scores_by_head(model.head_logits(inputs, problem.split.val), problem, history)
+        if prefixes and selection.trim is not None:
+            model = model.trimmed(selection.trimmed_depth(prefixes))
+            trimming = (
+                f"Trimmed from {self.depth} layers to {model.learner.depth}, the fewest whose validation "
+                f"{self.metric} is within {selection.trim:.1%} of the best prefix's."
+            )
+            progress.say(trimming)
+            notes = [*notes, trimming]
         return Fitted(
             model=model,
             depth=model.learner.depth,
@@ -197,3 +194,11 @@ class Network(Learner):
             prefixes=prefixes,
             notes=notes,
         )
+
+
+def scores_by_head(logits: Tensor, problem: Problem, history: History) -> tuple[list[float], list[float]]:
+    """From the validation logits, the score of each head and of each prefix of heads."""
+    if len(logits) == 1 or history.status == "diverged":
+        return [], []
+    y, means = problem.data.y[problem.split.val], logits.cumsum(0) / torch.arange(1, len(logits) + 1)[:, None, None]
+    return [problem.task.score(head, y) for head in logits.numpy()], [problem.task.score(m, y) for m in means.numpy()]

@@ -17,7 +17,7 @@ from unsmooth.models.fingerprint import fingerprint
 from unsmooth.models.learner import Fitted
 from unsmooth.models.model import Model
 from unsmooth.models.model_function import ModelFunction
-from unsmooth.models.network import Network
+from unsmooth.models.network import Network, scores_by_head
 from unsmooth.models.own_model import OwnModel
 from unsmooth.models.problem import Problem
 from unsmooth.nn.backbones.adapter import normalises_symmetrically
@@ -30,21 +30,13 @@ from unsmooth.remedies.dropedge import DropEdge
 from unsmooth.remedies.dsgnn import DSGNN
 from unsmooth.training.loop import Trainer, infer
 from unsmooth.training.process import CPU, seeded
-from unsmooth.training.selection import History, Limits
+from unsmooth.training.selection import Limits
 
 # The user's function decides all the others.
 LOOP_SETTINGS = (
     *("depth", "epochs", "patience", "metric", "select", "loss", "class_weights", "label_smoothing", "batch_size"),
     *("optimizer", "lr", "momentum", "weight_decay", "schedule", "halve_every"),
 )
-
-
-def scores_by_head(logits: Tensor, problem: Problem, history: History) -> tuple[list[float], list[float]]:
-    """From the validation logits, the score of each head and of each prefix of heads."""
-    if len(logits) == 1 or history.status == "diverged":
-        return [], []
-    y, means = problem.data.y[problem.split.val], logits.cumsum(0) / torch.arange(1, len(logits) + 1)[:, None, None]
-    return [problem.task.score(head, y) for head in logits.numpy()], [problem.task.score(m, y) for m in means.numpy()]
 
 
 class Specimen(NamedTuple):

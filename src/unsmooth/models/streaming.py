@@ -2,7 +2,6 @@
 
 import math
 import os
-import pickle
 import signal
 import threading
 from collections import deque
@@ -32,7 +31,7 @@ from unsmooth.machine import cpu_count
 from unsmooth.models.chunk_warnings import ChunkWarnings, recorded
 from unsmooth.models.explanation import explanation
 from unsmooth.models.model import Model
-from unsmooth.models.pickling import dumps
+from unsmooth.models.pickling import dumps, loads
 from unsmooth.models.predictions import embedding_table, prediction_table, to_csv
 from unsmooth.training.process import tune
 
@@ -222,7 +221,7 @@ _job: tuple[Model, Request]
 def _start_worker(model: bytes, request: Request, parent: int) -> None:
     """The parent handles Ctrl-C, and a worker ends as soon as its parent does."""
     global _job
-    _job = pickle.loads(model), request
+    _job = loads(model), request
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     tune(1)

@@ -23,7 +23,7 @@ import torch
 
 from unsmooth.data.dataset import Dataset
 from unsmooth.errors import InputError
-from unsmooth.models.pickling import dumps
+from unsmooth.models.pickling import dumps, loads
 from unsmooth.records import Run
 from unsmooth.studies.job import Job
 from unsmooth.training.process import parse_device, tune
@@ -122,7 +122,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
             digest, data, job, device = inbox.get()
             data = datasets.setdefault(digest, data)
             try:
-                _send(replies, deserialize_job(job, data).perform(parse_device(device)))
+                _send(replies, deserialize_job(job, data, loads).perform(parse_device(device)))
             except InputError as error:
                 _send(replies, error)
             except Exception as error:
@@ -132,9 +132,9 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
         os._exit(1)  # An orderly exit would fail on the thread that still reads the pipe.
 
 
-def deserialize_job(job: bytes, data: Dataset) -> Job:
+def deserialize_job(job: bytes, data: Dataset, load: Callable[[bytes], Any] = pickle.loads) -> Job:
     try:
-        kind, fields = pickle.loads(job)
+        kind, fields = load(job)
     except Exception as error:
         raise InputError(
             f"A worker cannot load your code. {_describe_error(error)}. Install its module on every machine, or pass "
