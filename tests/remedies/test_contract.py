@@ -11,14 +11,14 @@ import unsmooth
 from unsmooth.data.dataset import Listing
 from unsmooth.graph import KnownLabels
 from unsmooth.kernels.launch import reference
-from unsmooth.models.registry import BACKBONE_CHOICES, assemble, resolve
+from unsmooth.models.registry import BACKBONE_CHOICES, assemble, is_tabular, resolve
 from unsmooth.remedies import REMEDIES
 from unsmooth.training.build import build_stack
 
 DATA = {"nodes": replace(node_data(), missing="cells:0.2"), "graphs": replace(graph_data(), missing="cells:0.2")}
 MODELS = [
     *((method, "gcn") for method in REMEDIES),
-    *(("plain", backbone) for backbone in (*BACKBONE_CHOICES, "pyg:GraphConv")),
+    *(("plain", backbone) for backbone in (*BACKBONE_CHOICES, "pyg:GraphConv") if not is_tabular(backbone)),
     ("dsgnn+tgcl+residual+pairnorm+dropedge+propagate", "gat"),
     ("prenorm+dsgnn+tgcl+virtualnode+batchnorm", "sage"),
     ("gcnii+jknet+batchnorm+madreg", "gcn"),
