@@ -67,7 +67,7 @@ def _headline(run: Run) -> str:
 def _training(run: Run) -> str:
     if not _scores(run):
         return " ".join(run.notes)
-    if not (run.epochs and run.best_epoch):
+    if not (run.has_epochs and run.best_epoch):
         return ""
     verb = "was interrupted after" if run.status == "interrupted" else "ran for"
     return f"Training {verb} {counted(run.epochs, 'epoch')}, and the weights are those of epoch {run.best_epoch}."
@@ -114,7 +114,7 @@ def _score_table(run: Run) -> ReportTable:
 
 def _training_curves(run: Run, style: Style) -> Figure:
     metric = METRICS[run.metric]
-    curves = {name: np.array(values, float) for name, values in run.history.items() if any(values)}
+    curves = {name: np.array(values, float) for name, values in run.history.items() if run.has_epochs and any(values)}
     marker = style.marker if max(map(len, curves.values()), default=0) < 3 else ""
     training, validation, kept = Style(GREY, marker), Style(style.colour, marker), Style(INK, dashed=True)
 
