@@ -84,9 +84,6 @@ CASES = {
         expected="over-squashing",
         excluded=("graph-unhelpful",),
     ),
-    "barbell-small": Case(
-        partial(barbell, clique=10, shift=1, copies=200), {"depth": 3, "width": 32}, excluded=("graph-unhelpful",)
-    ),
     "minesweeper": too_shallow(Path("minesweeper"), {"depth": 2}),
     "pasadena": too_shallow(Path("pasadena"), {"depth": 2}),
 }

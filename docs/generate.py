@@ -35,6 +35,11 @@ DIAGNOSED = {
     "random-sparse": "sparse random edges, 2,000 nodes",
     "few-labels": "45 training labels, 64 features, no dropout or decay",
     "noise": "random edges, features of pure noise",
+    "ring": "ring transfer over 5 hops",
+    "ring-hint": "the same, with a local hint",
+    "barbell": "barbell with cliques of 20, width 32",
+    "minesweeper": "minesweeper (ROC AUC)",
+    "pasadena": "Pasadena's roads",
 }
 FIT_DATA = "cora", "citeseer", "pubmed", "wisconsin", "tolokers", "esol", "lipophilicity", "enzymes"
 FIT_SETTINGS = {  # An option's name in words, and the papers' tables for it.
@@ -169,13 +174,15 @@ def reading():
 def diagnosis():
     def row(r):
         unit, digits = (1, 3) if "regression" in r["case"] else (100, 1)
+        r["deepest"] = max(r["deeper"], r["much_deeper"], key=lambda score: float(score or 0))
         scores = (
-            r[name] and f"{unit * float(r[name]):.{digits}f}" for name in ("deep", "shallow", "weightless", "remedy")
+            r[name] and f"{unit * float(r[name]):.{digits}f}"
+            for name in ("deep", "shallow", "weightless", "deepest", "shortcuts", "remedy")
         )
         causes = ", ".join(f"`{cause}`" for cause in r["causes"].split())
         return [DIAGNOSED[r["case"]], r["depth"], causes, *scores, round(float(r["cpu_seconds"]))]
 
-    header = "Graph", "Depth", "Verdict", "Deep", "Shallow", "Weightless", "Remedy", "Seconds"
+    header = "Graph", "Depth", "Verdict", "Model", "Shallow", "Weightless", "Deeper", "Shortcuts", "Remedy", "Seconds"
     return table(header, [row(r) for r in results("diagnosis") if r["seed"] == "0"])
 
 

@@ -21,10 +21,15 @@ LEAST_WIDER = 128
 
 
 def much_deeper(experimenter: Experimenter, spec: ModelSpec, depth: int) -> ModelSpec:
-    """The model at four times its depth, or twice if that is costly, with a remedy for depth if it can take one."""
+    """The model at four times its depth, or twice if that is costly, with what lets it use that depth.
+
+    A GCN blends a node with its neighbours, which can hide a far signal at any depth. SAGE keeps the two apart.
+    """
     deeper = spec.with_settings(depth=max(2 * depth, min(4 * depth, COSTLY_DEPTH)))
-    remedied = deeper.with_remedy("prenorm" if spec.model is None else "dsgnn")
-    return remedied if experimenter.can_train(remedied) else deeper
+    candidates = [deeper.with_remedy("prenorm" if spec.model is None else "dsgnn")]
+    if spec.model is None and spec.backbone == "gcn":
+        candidates.insert(0, replace(candidates[0], backbone="sage"))
+    return next(filter(experimenter.can_train, candidates), deeper)
 
 
 class ControlPlan:
@@ -41,11 +46,10 @@ class ControlPlan:
         basic = controls = self._basic_controls()
         if not controls.hops:  # No message is passed, so there is nothing to reach and no bottleneck.
             return controls
-        if self._may_miss_a_signal(controls):
-            if self.depth < COSTLY_DEPTH or self.depth < farthest_distance(self.problem.data):
-                controls = self._with_remedied_deeper(self._with_deeper(controls))
-            if self._may_be_squashed(controls):
-                controls = self._with_wider(self._with_shortcuts(controls))
+        if self._may_be_too_shallow(controls):
+            controls = self._with_remedied_deeper(self._with_deeper(controls))
+        if self._may_be_squashed(controls):
+            controls = self._with_wider(self._with_shortcuts(controls))
         controls = self._with_direction(controls)
         if symptoms.edges_add_nothing(basic) and not symptoms.edges_add_nothing(controls):
             controls = self._with_improved_edgeless(controls)
@@ -84,20 +88,26 @@ class ControlPlan:
             val=self.val,
         )
 
-    def _may_miss_a_signal(self, controls: Controls) -> bool:
-        """Some score is left to gain. If depth already hurts, this matters only before the graph is called useless."""
-        suffers = controls.deep.val.is_missing or symptoms.depth_hurts(controls)
+    def _may_be_too_shallow(self, controls: Controls) -> bool:
+        """A model can lose to a shallower one and still gain from much more depth, as a GCN does on minesweeper.
+
+        So that spares the deeper controls only where they are costly, and the graph is not about to be called useless.
+        """
+        if not self.val.can_be_beaten(symptoms.baseline(controls)):
+            return False
+        suffers = controls.deep.val.is_missing or (self.depth >= COSTLY_DEPTH and symptoms.depth_hurts(controls))
         if suffers and not symptoms.edges_add_nothing(controls):
             return False
-        return self.val.can_be_beaten(symptoms.baseline(controls))
+        return self.depth < COSTLY_DEPTH or self.depth < farthest_distance(self.problem.data)
 
     def _may_be_squashed(self, controls: Controls) -> bool:
         """A squashed signal is missing on the training rows too, so a model that learns to fit those is spared."""
         deep, val = controls.deep, self.val
         fits = val.learns(deep.val) and val.gain(val.perfect, deep.train) < val.gain(val.perfect, deep.val) / 2
-        if self.depth == 1 or fits or symptoms.depth_hurts(controls) or symptoms.fails_without_edges(controls):
+        suffers = deep.val.is_missing or symptoms.depth_hurts(controls) or symptoms.fails_without_edges(controls)
+        if self.depth == 1 or fits or suffers:
             return False
-        return val.can_be_beaten(val.best(deep.val, controls.deeper.val))
+        return val.can_be_beaten(val.best(symptoms.baseline(controls), controls.deeper.val))
 
     def _with_deeper(self, controls: Controls) -> Controls:
         spec = self.spec.with_settings(depth=2 * self.depth)

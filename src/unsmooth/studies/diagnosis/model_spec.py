@@ -45,6 +45,8 @@ class ModelSpec:
     def __str__(self) -> str:
         """A noun phrase, such as "prenorm at depth 8 with direction=keep"."""
         name = f"the {self.method_name} model" if self.method == "plain" else self.method_name
+        if isinstance(self.backbone, str) and self.backbone != "gcn":
+            name += f" on {self.backbone}"
         width = f" and width {self.overrides['width']}" if "width" in self.overrides else ""
         kept = " and ".join(f"{setting}=keep" for setting in self.kept_of_edges)
         return f"{name} at depth {self.overrides['depth']}{width}" + (f" with {kept}" if kept else "")

@@ -31,7 +31,7 @@ def try_remedy(experimenter: Experimenter, deep: Experiment, controls: Controls,
 
 
 def _describe(spec: ModelSpec, deep: Experiment) -> str:
-    if spec.backbone != deep.spec.backbone:
+    if spec.backbone == "mlp" and deep.spec.backbone != "mlp":
         return f"an MLP of depth {spec.overrides['depth']}"
     if spec.overrides.get("lr") != deep.spec.overrides.get("lr"):
         return f"a learning rate of {spec.overrides['lr']:g}"
