@@ -10,6 +10,7 @@ import torch
 from scipy.sparse.csgraph import shortest_path
 from torch_geometric.data import Data
 from torch_geometric.nn import GCN
+from torch_geometric.utils import to_undirected
 
 import unsmooth
 from unsmooth.data.edges import Edges
@@ -60,7 +61,7 @@ def test_the_advice_keeps_the_direction_and_the_types_that_hold_the_signal():
     y[centres, 0] = classes[centres + 1]
     index = np.hstack([[centres + 1, centres], [centres + 2, centres], [centres, centres + 3], [centres, centres + 4]])
     edges = Edges(index=index, num_nodes=1000, type=np.repeat([0, 1, 0, 1], 200), type_names=("a", "b"))
-    graph = Data(x=torch.eye(3)[classes], edge_index=torch.tensor(index), y=torch.tensor(classes))
+    graph = Data(x=torch.eye(3)[classes], edge_index=to_undirected(torch.tensor(index)), y=torch.tensor(classes))
     data = replace(unsmooth.load(graph, split="0.5/0.4/0.1"), edges=edges, y=y)
 
     found = unsmooth.diagnose(data, depth=1, width=16, lr=0.05, **QUICK)

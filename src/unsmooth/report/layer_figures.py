@@ -81,7 +81,7 @@ def measures_by_layer(rows: Rows, style: Style) -> Figure:
 
 def influence_by_hop(shares: Sequence[float], mean_hops: float | None, style: Style) -> Figure:
     def draw(axes: Axes) -> None:
-        axes.bar(range(len(shares)), 100 * np.array(shares), color=style.colour)
+        axes.bar(range(len(shares)), 100 * np.array(shares), color=style.colour, alpha=0.35)
         axes.axvline(mean_hops or 0, color="black", linestyle=":", linewidth=1)
         charts.count_axis(axes, "Hops from the node")
         charts.value_axis(axes, "Share of the influence (%)")

@@ -92,7 +92,7 @@ def _worth_of_more_depth(controls: Controls, remedy: Scores | None) -> str:
     best = controls.best(controls.deeper, controls.remedied_deeper, remedy or Scores())
     if controls.val.beats(best.val, controls.deep.val):
         return "More depth helps on this data."
-    return "There is a signal beyond the model's reach, but no deeper network tried has learned it."
+    return "There is a signal beyond the model's reach, but no deeper network tried has clearly learned it."
 
 
 def _worth_of_depth(controls: Controls, remedy: Scores | None) -> str:
