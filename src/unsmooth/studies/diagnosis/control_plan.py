@@ -1,4 +1,4 @@
-"""Which controls are trained. Three always are, and each of the others only where its score could change the verdict."""
+"""Which controls are trained. Three always are, and each other one only where its score could change the verdict."""
 
 from dataclasses import replace
 from typing import Any
