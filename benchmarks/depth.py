@@ -16,7 +16,45 @@ import torch
 from harness import hardware, read, update
 from scores import run
 
-RUNS = []
+MINES, ROADS, WORDS = "minesweeper", "$TASKS/pasadena", "$TASKS/words"
+DEEPER_HALF, RELATIONS = "dsgnn.layers=deeper_half", ("direction=keep", "edge_types=keep")
+
+
+def words_of(task, method, depth, epochs=None, *settings, width=32, backbone="sage"):
+    """The words of `unsmooth train`. What is None keeps its default."""
+    flags = {"method": method, "backbone": backbone, "depth": depth, "width": width, "epochs": epochs}
+    given = [f"--{name} {value}" for name, value in flags.items() if value is not None]
+    return " ".join([task, *given, *(f"--set {setting}" for setting in settings)])
+
+
+CHOSEN = [
+    *(words_of(MINES, method, depth) for method in ("prenorm", "prenorm+labels") for depth in (2, 12)),
+    words_of(MINES, "prenorm+dsgnn", 20, 700, DEEPER_HALF, "dropout=0.3", "weight_decay=0.3"),
+    words_of(MINES, "prenorm", 64, 100),
+    *(words_of(ROADS, "prenorm+labels", depth, 300, "prenorm.feature_dropout=0.5") for depth in (2, 16)),
+    words_of(WORDS, "prenorm", 3, 100, *RELATIONS, "prenorm.feature_dropout=0.4", "dropout=0.4", width=None),
+]
+WORSE_ON_VALIDATION = [
+    words_of(ROADS, "prenorm+labels", 16, 200, "dropout=0.5"),
+    words_of(ROADS, "prenorm+labels+dsgnn", 16, 200, DEEPER_HALF, "weight_decay=1"),
+    words_of(ROADS, "prenorm+labels", 16, 200, "prenorm.feature_dropout=0.7"),
+    words_of(ROADS, "prenorm+labels", 16, 200, "prenorm.feature_dropout=0.5", "weight_decay=1"),
+    words_of(ROADS, "prenorm+labels", 16, 200, "prenorm.feature_dropout=0.7", "weight_decay=1", backbone="gcn"),
+    words_of(WORDS, "prenorm", 3, 100, *RELATIONS, width=None),
+]
+WITH_THE_PAPERS = [
+    words_of(task, method + added, 8, epochs, *settings, *its_settings)
+    for task, method, epochs, settings in (
+        (MINES, "prenorm", 200, []),
+        (ROADS, "prenorm+labels", 150, ["prenorm.feature_dropout=0.7"]),
+    )
+    for added, its_settings in (("", []), ("+dsgnn", [DEEPER_HALF]), ("+tgcl", []))
+]
+RUNS = [
+    *(("chosen", command, 0) for command in CHOSEN),
+    *(("tried", command, 0) for command in WORSE_ON_VALIDATION),
+    *(("papers", command, seed) for command in WITH_THE_PAPERS for seed in range(3)),
+]
 
 
 def measure(part, command, seed):

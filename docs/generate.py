@@ -167,6 +167,29 @@ def scale():
     )
 
 
+def per_cent(score):
+    return f"{100 * float(score):.1f}"
+
+
+def depth():
+    rows = [
+        [f"`{r['command']}`", per_cent(r["val"]), per_cent(r["test"]), r["cpu_seconds"]]
+        for r in results("depth")
+        if r["part"] == "chosen"
+    ]
+    return table(["Command", "Validation", "Test", "CPU seconds"], rows)
+
+
+def depth_papers():
+    runs = [r for r in results("depth") if r["part"] == "papers"]
+    rows = []
+    for command in dict.fromkeys(r["command"] for r in runs):
+        task, _, method = command.removeprefix("$TASKS/").split()[:3]
+        val, test = ([float(r[part]) for r in runs if r["command"] == command] for part in ("val", "test"))
+        rows.append([task, f"`{method}`", per_cent(fmean(val)), per_cent(fmean(test)), ", ".join(map(per_cent, test))])
+    return table(["Task", "Method", "Validation", "Test", "Test, seeds 0 to 2"], rows)
+
+
 def reading():
     return columns("reading", case="Input", exit_status="Exit status", seconds="Seconds", peak_gb="Peak GB")
 
@@ -306,6 +329,8 @@ TABLES = {
     "own-settings": own_settings,
     "shared-settings": shared_settings,
     "scores": scores,
+    "depth": depth,
+    "depth-papers": depth_papers,
     "speed": speed,
     "headline-speed": headline_speed,
     "workers": workers,
