@@ -41,24 +41,19 @@ DIAGNOSED = {
     "minesweeper": "minesweeper (ROC AUC)",
     "pasadena": "Pasadena's roads",
 }
-FIT_DATA = "cora", "citeseer", "pubmed", "wisconsin", "tolokers", "esol", "lipophilicity", "enzymes"
-FIT_SETTINGS = {  # An option's name in words, and the papers' tables for it.
-    "": ("public split", ("dsgnn 1", "dsgnn 2", "dsgnn 5")),
-    "--split 0.03/0.10/0.87": ("3 % of nodes train", ("tgcl 2",)),
-    "--missing held-out:1.0": ("no held-out features", ("dsgnn 3", "dsgnn 6")),
-}
 FIT_COLUMNS = {
+    "metric": "Metric",
     "test": "`fit`",
-    "seeds": "Seeds 0, 1, 2",
-    "linear": "Linear baseline",
-    "no_edges": "No edges",
-    "gcn": "2-layer GCN",
-    "papers": "The papers' best",
+    "baseline": "Its best baseline",
+    "noise": "Noise",
+    "leader": "Heaviest member",
+    "networks": "Weight of networks",
     "depth": "Did depth help",
     "reliability": "Calibration error, or coverage",
     "trials": "Runs",
-    "seconds": "Most seconds",
+    "seconds": "Seconds",
 }
+FIT_HEADLINE = "minesweeper", "pasadena", "words", "counties", "factor_xa", "caco2", "herg"
 
 
 def results(name):
@@ -209,58 +204,40 @@ def diagnosis():
     return table(header, [row(r) for r in results("diagnosis") if r["seed"] == "0"])
 
 
-def fitted():
-    """For each command of `fit.csv`, its cells by column."""
-    by_command = {}
-    for run in results("fit"):
-        by_command.setdefault(run["command"], []).append(run)
-    return {command: fit_cells(command, runs) for command, runs in by_command.items()}
+def fit_cells(run):
+    unit, digits = (1, 3) if run["metric"] == "rmse" else (100, 1)
 
+    def score(name):
+        return f"{unit * float(run[name]):.{digits}f}"
 
-def fit_cells(command, runs):
-    (data, _, option), metric = command.partition(" "), runs[0]["metric"]
-    unit, digits, best = (1, 3, min) if metric == "rmse" else (100, 1, max)
-
-    def mean(name, unit=unit, digits=digits):
-        return runs[0][name] and f"{unit * fmean(float(run[name]) for run in runs):.{digits}f}"
-
-    published = [
-        float(row["mean"])
-        for row in results("papers")
-        if row["data"] == data and f"{row['paper']} {row['table']}" in FIT_SETTINGS[option][1]
-    ]
-    return {name: mean(name) for name in ("test", "linear", "no_edges", "gcn")} | {
-        "papers": f"{best(published):.{digits}f}" if published else "",
-        "seeds": ", ".join(f"{unit * float(run['test']):.{digits}f}" for run in runs) * (len(runs) > 1),
-        "depth": ", ".join(run["depth_helped"] for run in runs),
-        "reliability": mean("calibration_error", 100, 1) or f"{mean('coverage', 100, 0)} %",
-        "trials": mean("trials", 1, 0),
-        "seconds": max(int(run["seconds"]) for run in runs),
+    error, coverage = run["calibration_error"], run["coverage"]
+    return run | {
+        "metric": {"rmse": "RMSE", "roc_auc": "ROC AUC"}.get(run["metric"], run["metric"]),
+        "test": score("test"),
+        "baseline": f"{score('baseline_test')} ({run['baseline']})",
+        "noise": score("noise"),
+        "leader": f"{run['leader']}, depth {run['depth']}",
+        "networks": f"{100 * float(run['networks']):.0f} %",
+        "depth": run["depth_helped"],
+        "reliability": f"{100 * float(error):.1f}" if error else f"{100 * float(coverage):.0f} %",
     }
 
 
-def fit(*names):
-    found = fitted()
-    commands = [f"{data} {option}".strip() for option in FIT_SETTINGS for data in FIT_DATA]
-    rows = [[f"`{command}`", *(found[command][name] for name in names)] for command in commands if command in found]
-    return table(["Data", *(FIT_COLUMNS[name] for name in names)], rows)
+def fit(*names, cases=None):
+    runs = [fit_cells(run) for run in results("fit") if cases is None or run["case"] in cases]
+    rows = [[f"`{run['case']}`", *(run[name] for name in names)] for run in runs]
+    return table(["Task", *(FIT_COLUMNS[name] for name in names)], rows)
 
 
 def headline_fit():
-    found, citations = fitted(), ("cora", "citeseer", "pubmed")
-    rows = {
-        f"Cora / CiteSeer / PubMed, {name}": [f"{data} {option}".strip() for data in citations]
-        for option, (name, _) in FIT_SETTINGS.items()
-    }
-    rows |= {"ESOL / Lipophilicity, RMSE": ["esol", "lipophilicity"], "ENZYMES": ["enzymes"]}
-    names = "test", "linear", "papers"
-    return table(
-        ["Test accuracy in per cent", *(FIT_COLUMNS[name] for name in names)],
-        [
-            [title, *(" / ".join(filter(None, (found[command][name] for command in commands))) for name in names)]
-            for title, commands in rows.items()
-        ],
-    )
+    return fit("metric", "test", "baseline", cases=FIT_HEADLINE)
+
+
+def fit_coverage():
+    runs = [run for run in results("fit") if run["coverage"] and not run["case"].endswith("-1m")]
+    rows = [int(run["test_rows"]) for run in runs]
+    share = fmean([float(run["coverage"]) for run in runs], rows)
+    return f"Pooled over the regression tasks, the 90 % intervals hold {100 * share:.1f} % of {sum(rows):,} test values."
 
 
 def comparable():
@@ -338,6 +315,7 @@ TABLES = {
     "reading": reading,
     "diagnosis": diagnosis,
     "fit": fit,
+    "fit-coverage": fit_coverage,
     "headline-fit": headline_fit,
     "papers-tally": papers_tally,
     "paper-table": paper_table,
