@@ -131,7 +131,7 @@ def test_without_dask_the_message_names_the_extra(monkeypatch):
 
 def test_a_search_feeds_a_cluster_and_gets_its_models_back(tmp_path, monkeypatch):
     ask, data = Planner.ask, node_data()
-    monkeypatch.setattr(Planner, "ask", lambda self: ask(self) if len(self._started()) < 5 else None)
+    monkeypatch.setattr(Planner, "ask", lambda self: ask(self) if len(self._entries()) < 5 else None)
     with node(tmp_path / "scheduler") as (_, address), node(tmp_path / "a", address):
         result = unsmooth.fit(data, cluster=address, progress=False)
     test = data.public_splits[0].test

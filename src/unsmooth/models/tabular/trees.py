@@ -119,6 +119,8 @@ class TreeLearner(TabularLearner):
         )
 
     def prepare(self, problem: Problem) -> FoldFitter:
+        import sklearn.ensemble  # noqa: F401 (It is slow, and must not use up the first fold's time.)
+
         data, target, own = problem.data, problem.task.target, self.own
         table_for: Callable[[np.ndarray], tuple[GraphTable | NodeTable, np.ndarray]]
         if data.task.level.many_graphs:
@@ -143,7 +145,7 @@ class TreeLearner(TabularLearner):
                 grown = replace(growth, rounds=max(best_rounds[0], 1)).boosted(learned, None, deadline)
             else:
                 grown = growth.boosted(learned, examples(sample_rows(problem, held_out, _MOST_HELD_OUT_ROWS)), deadline)
-                best_rounds.append(min(round(1.2 * grown.rounds), own.rounds))
+                best_rounds.append(min(round(1.2 * grown.rounds), own.rounds) if grown.in_time else own.rounds)
             model = TreeModel(**problem.model_fields(), learner=self, table=table, forest=grown.forest)
             return Fold(model, lambda rows: model.logits_of(values[rows]), grown.in_time)
 
