@@ -31,7 +31,10 @@ CHOSEN = [
     *(words_of(MINES, method, depth) for method in ("prenorm", "prenorm+labels") for depth in (2, 12)),
     words_of(MINES, "prenorm+dsgnn", 20, 700, DEEPER_HALF, "dropout=0.3", "weight_decay=0.3"),
     words_of(MINES, "prenorm", 64, 100),
-    *(words_of(ROADS, "prenorm+labels", depth, 1000, "prenorm.feature_dropout=0.4", "dropout=0.4") for depth in (2, 16)),
+    *(
+        words_of(ROADS, "prenorm+labels", depth, 1000, "prenorm.feature_dropout=0.4", "dropout=0.4")
+        for depth in (2, 16)
+    ),
     words_of(WORDS, "prenorm", 3, 100, *RELATIONS, "prenorm.feature_dropout=0.4", "dropout=0.4", width=None),
 ]
 WORSE_ON_VALIDATION = [

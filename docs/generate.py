@@ -237,7 +237,9 @@ def fit_coverage():
     runs = [run for run in results("fit") if run["coverage"] and not run["case"].endswith("-1m")]
     rows = [int(run["test_rows"]) for run in runs]
     share = fmean([float(run["coverage"]) for run in runs], rows)
-    return f"Pooled over the regression tasks, the 90 % intervals hold {100 * share:.1f} % of {sum(rows):,} test values."
+    return (
+        f"Pooled over the regression tasks, the 90 % intervals hold {100 * share:.1f} % of {sum(rows):,} test values."
+    )
 
 
 def comparable():

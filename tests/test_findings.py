@@ -26,7 +26,11 @@ def test_a_fit_of_format_1_is_written_back_with_the_same_keys_and_values():
     found, progress = decode(study.findings, FitFindings), decode(study.findings, SearchProgress)
     written = encode(found) | encode(progress)
     assert written.pop("better_budget") is None
-    for run in *written["members"], *written["baselines"], *(written["depth_helped"].get(k) for k in ("deep", "shallow")):
+    for run in (
+        *written["members"],
+        *written["baselines"],
+        *(written["depth_helped"].get(k) for k in ("deep", "shallow")),
+    ):
         if run is not None:  # The keys that were added later have their defaults.
             assert (run.pop("learner"), run.pop("out_of_fold")) == ("network", False)
     assert written == {key: study.findings[key] for key in written}

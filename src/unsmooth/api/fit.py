@@ -58,7 +58,8 @@ def fit(
         problem = search_problem(dataset, seed, metric)
         with reserved(out, with_model=True) as folder:
             history = SearchHistory(problem, dataset.name, folder)
-            clock = Budget(clock.seconds, clock.start - history.earlier_seconds, len(dataset.y))
+            start = clock.start - history.earlier_seconds
+            clock = Budget(clock.seconds, start, len(problem.data.y), problem.task.target.outputs)
             reused = len(history.runs)
             planner = Planner(history, clock, None if cluster else worker_device)
             planner.check_budget()

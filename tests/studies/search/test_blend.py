@@ -76,9 +76,10 @@ def test_a_network_that_is_clearly_better_wins_against_cross_validated_models():
     random = np.random.default_rng(0)
     y = random.normal(size=(500, 2))
     trees, network = y + [[[1.0]], [[0.2]]] * random.normal(size=(2, *y.shape))
-    found = blended("regression", y, [trees, network[:100]], validation_rows=100)
+    found = blended("regression", y, [trees, network[:200]], validation_rows=200)
     assert found.members[0] == 1
     assert found.shares[0] > 0.8
+    assert blended("regression", y, [trees, network[:100]], validation_rows=100).shares == [0.5, 0.5]
 
 
 def test_intervals_are_wider_where_the_members_disagree_and_hold_nine_new_values_in_ten():

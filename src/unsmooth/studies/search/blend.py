@@ -17,7 +17,7 @@ from unsmooth.tasks.targets import Target
 COVERAGE = 0.9
 MOST_MEMBERS = 8
 _LEAST_SHARE = 0.04
-_ENOUGH_FOR_INTERVALS = 200  # With fewer validation labels, the training rows' errors out of fold count too.
+_ENOUGH_LABELS = 200  # Fewer validation labels can neither overrule cross-validation nor set an interval alone.
 _SPREAD_PER_ERROR = 0.5  # Members that disagree by half the typical error widen an interval by √2.
 
 
@@ -61,7 +61,8 @@ def blend(target: Target, y: np.ndarray, held_out: Sequence[np.ndarray], validat
 def _shares(logits: list[np.ndarray], judges: dict[int, Blender], validation_rows: int) -> np.ndarray:
     """A network's validation error is too low, since those labels chose its epoch, and it among many.
 
-    So against the cross-validated models, each network has a handicap of one standard error.
+    So against the cross-validated models, each network has a handicap of one standard error. On few labels, the
+    networks together get at most half the weight.
     """
     judge, shares = judges[validation_rows], np.zeros(len(logits))
     is_crossed = np.array([len(each) > validation_rows for each in logits])
@@ -72,6 +73,8 @@ def _shares(logits: list[np.ndarray], judges: dict[int, Blender], validation_row
     together = np.tensordot(inner, np.array(crossed), 1)[:validation_rows]
     _, handicap = judge.gain(min(others, key=judge.error), together)
     outer = judge.shares(np.array([together, *others]), np.r_[0, np.full(len(others), handicap)])
+    if validation_rows < _ENOUGH_LABELS and outer[0] < 0.5:
+        outer = np.r_[0.5, 0.5 * outer[1:] / outer[1:].sum()]
     shares[is_crossed], shares[~is_crossed] = outer[0] * inner, outer[1:]
     return shares
 
@@ -83,7 +86,7 @@ def _intervals(
     margins, spreads = list[float | None](), list[float]()
     for column, labels in enumerate(y.T):
         rows = np.flatnonzero(~np.isnan(labels))
-        if np.count_nonzero(rows < validation_rows) >= _ENOUGH_FOR_INTERVALS:
+        if np.count_nonzero(rows < validation_rows) >= _ENOUGH_LABELS:
             rows = rows[rows < validation_rows]
         own_logits, own_weights = logits[:, rows, column], weights[:, rows, 0]
         errors = abs((own_weights * own_logits).sum(0) - labels[rows])

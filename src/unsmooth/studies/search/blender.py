@@ -9,6 +9,7 @@ from unsmooth.tasks.targets import Target
 
 _BAGS, _PICKS = 20, 6
 _MOST_CELLS = 10_000  # Members are chosen on at most this many logits, which takes about a second.
+_MOST_CELLS_TO_CALIBRATE = 100_000
 _SPREAD_OF_LOG_SCALE, _SPREAD_OF_BIAS = 1.5, 0.3  # Normal priors, so that a few labels cannot move either far.
 
 
@@ -35,13 +36,15 @@ class Blender:
         if self._kind == "regression":
             return 1.0, np.zeros(outputs)
         precision = np.array([_SPREAD_OF_LOG_SCALE] + [_SPREAD_OF_BIAS] * outputs) ** -2.0
+        rows = slice(None, None, math.ceil(logits.size / _MOST_CELLS_TO_CALIBRATE))
+        logits, known, target = logits[rows].astype(float), self._known[rows], self._target[rows]
 
         def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-            scaled = math.exp(point[0]) * logits.astype(float)
+            scaled = math.exp(point[0]) * logits
             z = scaled + point[1:]
-            total = special.logsumexp(z, 1) if self._kind == "classification" else np.logaddexp(0, z)[self._known]
-            slope = (self._link(z) - self._target) * self._known
-            value = total.sum() - (z * self._target).sum() + precision @ point**2 / 2
+            total = special.logsumexp(z, 1) if self._kind == "classification" else np.logaddexp(0, z)[known]
+            slope = (self._link(z) - target) * known
+            value = total.sum() - (z * target).sum() + precision @ point**2 / 2
             return value, np.r_[(slope * scaled).sum(), slope.sum(0)] + precision * point
 
         bounds = [(-10, 10)] + [(None, None)] * outputs

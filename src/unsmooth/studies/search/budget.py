@@ -12,11 +12,12 @@ SHARE_FOR_INSIGHTS = 0.015  # For finding out what the chosen model relies on.
 
 @dataclass(frozen=True)
 class Budget:
-    """`seconds` in all, counted from the `time.monotonic()` that is `start`, for data with so many `rows`."""
+    """`seconds` in all, counted from the `time.monotonic()` that is `start`, for data with so many `rows` and `outputs`."""
 
     seconds: float
     start: float
     rows: int = 0
+    outputs: int = 0
 
     @classmethod
     def of(cls, budget: str | float | timedelta) -> Self:
@@ -34,4 +35,5 @@ class Budget:
 
     @property
     def reserve(self) -> float:
-        return 2 + min(self.seconds / 100, 30) + SHARE_FOR_INSIGHTS * self.seconds + min(2e-4 * self.rows, 30)
+        for_predictions = min(self.rows * (2e-4 + 4e-6 * self.outputs), 30)
+        return 2 + min(self.seconds / 100, 30) + SHARE_FOR_INSIGHTS * self.seconds + for_predictions
