@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 from unsmooth.graph import Graph, Sparse, take
+from unsmooth.index import Index, upload
 
 Penalty = Callable[[Tensor], Tensor]
 
@@ -31,13 +33,15 @@ class Batch:
     is_padding: bool = False
     penalties: list[Penalty] = field(default_factory=list)
 
+    @cached_property
+    def rows_on_device(self) -> Tensor:
+        return upload(self.rows, self.graph.device, torch.long)
+
     def hiding_labels(self, positions: np.ndarray) -> "Batch":
         """The batch that scores only the rows at these positions, and is not shown their labels."""
         assert self.scored is not None
         scored = take(self.scored, positions)
-        return replace(
-            self, graph=self.graph.hiding_labels(scored.cpu().numpy()), rows=self.rows[positions], scored=scored
-        )
+        return replace(self, graph=self.graph.hiding_labels(scored), rows=self.rows[positions], scored=scored)
 
     def without_own_labels(self, function: Callable[["Batch"], Tensor]) -> Tensor:
         """`function` of the batch, as [..., rows, columns], such that no row is computed from its own label.
@@ -73,12 +77,19 @@ class Inputs(NamedTuple):
         scored = np.flatnonzero(np.isin(nodes, labelled))
         return Batch(self._features(nodes), self.graph.induced(nodes), nodes[scored], self._indices(scored))
 
-    def graphs(self, graphs: np.ndarray) -> Batch:
-        selection = self.graph.select(graphs)
-        return Batch(self._features(selection.nodes), selection, graphs)
+    def graphs(self, graphs: np.ndarray | Index) -> Batch:
+        index = self.locate(graphs)
+        selection = self.graph.select(index)
+        batch = Batch(self._features(selection.index), selection, index.array)
+        batch.rows_on_device = index.tensor
+        return batch
 
-    def _features(self, nodes: np.ndarray) -> Tensor | Sparse:
+    def locate(self, rows: np.ndarray | Index) -> Index:
+        """The rows, with a copy on the device. Slices of it need no further copy."""
+        return Index.of(rows, self.graph.device)
+
+    def _features(self, nodes: np.ndarray | Index) -> Tensor | Sparse:
         return take(self.x, nodes) if isinstance(self.x, Tensor) else self.x.take_rows(nodes)
 
     def _indices(self, nodes: np.ndarray) -> Tensor:
-        return torch.tensor(nodes, dtype=torch.long, device=self.graph.device)
+        return upload(nodes, self.graph.device, torch.long)

@@ -1,18 +1,22 @@
 """The prepared graph: CSR structure, its transpose and its normalisations, each built once."""
 
+from collections.abc import Callable, Hashable
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
+from torch.nn import functional
 
 from unsmooth.errors import InputError
+from unsmooth.index import Index, is_host, upload
 
+T = TypeVar("T")
 Operator = Literal["symmetric", "row", "loops", "mean", "sum"]
 
 
@@ -25,7 +29,7 @@ class Pattern:
         self.indptr = np.ascontiguousarray(indptr, np.int32)
         self.indices = np.ascontiguousarray(indices, np.int32)
         self.shape = len(indptr) - 1, columns
-        self._on_device: dict[torch.device, tuple[Tensor, Tensor, Tensor]] = {}
+        self._cache: dict[Hashable, Any] = {}
 
     @classmethod
     def of(cls, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> tuple[Self, np.ndarray]:
@@ -56,27 +60,68 @@ class Pattern:
     def scipy(self, values: np.ndarray) -> sparse.csr_array:
         return sparse.csr_array((values, self.indices, self.indptr), shape=self.shape)
 
-    @torch.inference_mode(False)  # What is cached during inference must also serve training.
-    def tensors(self, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
-        """`indptr`, and each entry's row and column, for PyTorch's own operators."""
-        if device not in self._on_device:
-            indptr, rows, columns = (
-                torch.as_tensor(index, dtype=torch.long, device=device)
-                for index in (self.indptr, self.rows, self.indices)
-            )
-            self._on_device[device] = indptr, rows, columns
-        return self._on_device[device]
+    def cached(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives at the first call with this key. It lives as long as the pattern."""
+        if key not in self._cache:
+            with torch.inference_mode(False):  # What is cached during inference must also serve training.
+                self._cache[key] = make()
+        return self._cache[key]
 
-    def blocks(self, starts: np.ndarray, stops: np.ndarray) -> tuple["Pattern", np.ndarray]:
-        """These row ranges of a block-diagonal pattern, and the entries kept. Nothing is sorted or transposed again."""
-        rows, entries = ranges(starts, stops), ranges(self.indptr[starts], self.indptr[stops])
+    def tensors(self, device: torch.device) -> tuple[Tensor, ...]:
+        """`indptr`, and each entry's row and column, on the device."""
+        return self.cached(
+            device, lambda: tuple(upload(index, device, torch.long) for index in (self.indptr, self.rows, self.indices))
+        )
+
+    def spread(self, device: torch.device) -> "Pattern":
+        """The same rows, with a column of its own for each entry."""
+
+        def make() -> Pattern:
+            size = len(self.indices)
+            pattern = Pattern(self.indptr, np.arange(size), size)
+            if not is_host(device):
+                pattern._cache[device] = *self.tensors(device)[:2], torch.arange(size, device=device)
+            return pattern
+
+        return self.cached(("spread", device), make)
+
+    def take_rows(self, rows: Index) -> tuple["Pattern", Index]:
+        """These rows, and the entries kept."""
+        entries = ranges(self.indptr[rows.array], self.indptr[rows.array + 1])
+        part = Pattern(offsets(self.counts[rows.array]), self.indices[entries], self.shape[1])
+        return part, self._cut_on_device(part, rows, entries, renumber=False)
+
+    def blocks(self, starts: np.ndarray, stops: np.ndarray, rows: Index) -> tuple["Pattern", Index]:
+        """These row ranges of a block-diagonal pattern, and the entries kept. Nothing is sorted or transposed again.
+
+        `rows` lists the rows of the ranges.
+        """
+        entries = ranges(self.indptr[starts], self.indptr[stops])
         shift = np.repeat(offsets(stops - starts)[:-1] - starts, self.indptr[stops] - self.indptr[starts])
         flipped, order = self.transposed
         part, flipped_part = (
-            Pattern(offsets(whole.counts[rows]), whole.indices[entries] + shift, len(rows)) for whole in (self, flipped)
+            Pattern(offsets(whole.counts[rows.array]), whole.indices[entries] + shift, len(rows))
+            for whole in (self, flipped)
         )
         part.transposed = flipped_part, (order[entries] - entries + np.arange(len(entries))).astype(np.int32)
-        return part, entries
+        return part, self._cut_on_device(part, rows, entries, renumber=True)
+
+    def _cut_on_device(self, part: "Pattern", rows: Index, entries: np.ndarray, renumber: bool) -> Index:
+        """Let the device cut its copies of the part and of the entries from its copy of the whole.
+
+        With `renumber`, an entry's column moves as far as its row does.
+        """
+        if is_host(device := rows.tensor.device):
+            return Index.of(entries, device)
+        indptr, _, columns = self.tensors(device)
+        starts = indptr[rows.tensor]
+        counts = indptr[rows.tensor + 1] - starts
+        own_indptr = functional.pad(counts.cumsum(0), (1, 0))
+        own_rows = torch.repeat_interleave(counts, output_size=len(entries))  # Without the size, it reads back a sum.
+        kept = torch.arange(len(entries), device=device) + (starts - own_indptr[:-1])[own_rows]
+        own_columns = columns[kept] + own_rows - rows.tensor[own_rows] if renumber else columns[kept]
+        part._cache[device] = own_indptr, own_rows, own_columns
+        return Index(entries, kept)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +138,7 @@ class Sparse:
         if weight.shape != source.shape:
             raise InputError(f"There are {len(source)} edges, but the edge weights have shape {list(weight.shape)}.")
         pattern, order = Pattern.of(target, source, (num_nodes, num_nodes))
-        return cls(pattern, weight[torch.from_numpy(order)])
+        return cls(pattern, take(weight, order))
 
     @classmethod
     def from_scipy(cls, matrix: sparse.csr_array, device: torch.device | str = "cpu") -> Self:
@@ -105,10 +150,8 @@ class Sparse:
     def shape(self) -> tuple[int, int]:
         return self.pattern.shape
 
-    def take_rows(self, rows: np.ndarray) -> "Sparse":
-        pattern = self.pattern
-        entries = ranges(pattern.indptr[rows], pattern.indptr[rows + 1])
-        part = Pattern(offsets(pattern.counts[rows]), pattern.indices[entries], pattern.shape[1])
+    def take_rows(self, rows: np.ndarray | Index) -> "Sparse":
+        part, entries = self.pattern.take_rows(Index.of(rows, self.values.device))
         return Sparse(part, take(self.values, entries))
 
     def to_dense(self) -> Tensor:
@@ -128,10 +171,10 @@ class Relations:
     weights: Sparse
     attr: Tensor | None
 
-    def take(self, edges: np.ndarray) -> "Relations":
-        indptr = self.weights.pattern.indptr
-        attr = None if self.attr is None else take(self.attr, ranges(indptr[edges], indptr[edges + 1]))
-        return Relations(self.weights.take_rows(edges), attr)
+    def take(self, edges: np.ndarray | Index) -> "Relations":
+        part, cells = self.weights.pattern.take_rows(Index.of(edges, self.weights.values.device))
+        attr = None if self.attr is None else take(self.attr, cells)
+        return Relations(Sparse(part, take(self.weights.values, cells)), attr)
 
 
 @dataclass(frozen=True, eq=False)
@@ -230,22 +273,22 @@ class Graph:
                 self._by_relation.append(Graph(Sparse(part, take(weights.values, cells)), features, self.ptr))
         return self._by_relation
 
-    def hiding_labels(self, nodes: np.ndarray) -> "Graph":
+    def hiding_labels(self, nodes: np.ndarray | Tensor) -> "Graph":
         """The same graph without the labels of these nodes. It shares this one's operators."""
         assert self.labels is not None
-        hidden, index = copy(self), torch.as_tensor(nodes, device=self.device)
+        hidden, index = copy(self), upload(nodes, self.device)
         hidden.labels = KnownLabels(self.labels.values.index_fill(0, index, 0), self.labels.folds)
         return hidden
 
-    def select(self, graphs: np.ndarray) -> "GraphBatch":
-        return GraphBatch(self, self.ptr[graphs], self.ptr[graphs + 1])
+    def select(self, graphs: np.ndarray | Index) -> "GraphBatch":
+        return GraphBatch(self, Index.of(graphs, self.device))
 
     def keep_edges(self, keep: np.ndarray) -> "Graph":
         """The graph with only the edges that the mask keeps, to be normalised afresh."""
         pattern, entries = self.adjacency.pattern, np.flatnonzero(keep)
         kept = Pattern(offsets(keep)[pattern.indptr], pattern.indices[entries], self.num_nodes)
         graph = Graph(Sparse(kept, take(self.adjacency.values, entries)), self._attr_of(entries), self.ptr)
-        graph.relations, graph.labels = self._relations_of(entries), self.labels
+        graph.nodes, graph.relations, graph.labels = self.nodes, self._relations_of(entries), self.labels
         return graph
 
     def induced(self, nodes: np.ndarray) -> "Graph":
@@ -274,40 +317,62 @@ class Graph:
         adjacency = pymetis.CSRAdjacency(pattern.indptr.astype(index), pattern.indices.astype(index))
         return np.asarray(pymetis.part_graph(parts, adjacency, options=pymetis.Options(seed=0)).vertex_part)
 
-    def _attr_of(self, entries: np.ndarray) -> Tensor | None:
+    def _attr_of(self, entries: np.ndarray | Index) -> Tensor | None:
         return None if self.edge_attr is None else take(self.edge_attr, entries)
 
-    def _relations_of(self, entries: np.ndarray) -> Relations | None:
+    def _relations_of(self, entries: np.ndarray | Index) -> Relations | None:
         return None if self.relations is None else self.relations.take(entries)
 
     def _build(self, kind: Operator) -> Sparse:
-        matrix = self.operator("sum" if kind in ("loops", "mean") else "loops")
-        pattern, values = matrix.pattern, matrix.values.cpu().numpy()
         if kind == "loops":
-            ends, nodes = pattern.indptr[1:], np.arange(self.num_nodes + 1)
-            values = np.insert(values, ends, 1)
-            pattern = Pattern(pattern.indptr + nodes, np.insert(pattern.indices, ends, nodes[:-1]), self.num_nodes)
-        else:
-            rows = pattern.rows
-            degree = np.bincount(rows, values, self.num_nodes).clip(min=np.finfo(np.float32).tiny)
-            values = values / (np.sqrt(degree[rows] * degree[pattern.indices]) if kind == "symmetric" else degree[rows])
-        return Sparse(pattern, torch.from_numpy(values).to(matrix.values))
+            return _with_loops(self.adjacency)
+        return _normalised(self.operator("sum" if kind == "mean" else "loops"), kind == "symmetric")
 
 
 class GraphBatch(Graph):
-    """A mini-batch of graphs, whose operators are cut from those of the whole set."""
+    """A mini-batch of graphs, whose operators are cut from those of the whole set.
 
-    def __init__(self, whole: Graph, starts: np.ndarray, stops: np.ndarray) -> None:
-        pattern, entries = whole.adjacency.pattern.blocks(starts, stops)
+    Attributes:
+        index: `nodes`, with their copy on the device.
+    """
+
+    def __init__(self, whole: Graph, graphs: Index) -> None:
+        members, self.index = whole.members.take_rows(graphs)
+        self._whole, self._ranges = whole, (whole.ptr[graphs.array], whole.ptr[graphs.array + 1], self.index)
+        pattern, entries = whole.adjacency.pattern.blocks(*self._ranges)
         adjacency = Sparse(pattern, take(whole.adjacency.values, entries))
-        super().__init__(adjacency, whole._attr_of(entries), offsets(stops - starts))
-        self.nodes, self.relations = ranges(starts, stops), whole._relations_of(entries)
-        self._whole, self._ranges = whole, (starts, stops)
+        super().__init__(adjacency, whole._attr_of(entries), members.indptr.astype(np.int64))
+        self.nodes, self.relations = self.index.array, whole._relations_of(entries)
+        self.members = members.spread(self.device)
 
     def _build(self, kind: Operator) -> Sparse:
         matrix = self._whole.operator(kind)
         pattern, entries = matrix.pattern.blocks(*self._ranges)
         return Sparse(pattern, take(matrix.values, entries))
+
+
+def _with_loops(matrix: Sparse) -> Sparse:
+    """A + I, in which each row ends with its loop."""
+    pattern, values = matrix.pattern, matrix.values
+    ends, nodes = pattern.indptr[1:], np.arange(pattern.shape[0] + 1)
+    looped = Pattern(pattern.indptr + nodes, np.insert(pattern.indices, ends, nodes[:-1]), pattern.shape[0])
+    if is_host(values.device):
+        return Sparse(looped, torch.from_numpy(np.insert(values.numpy(), ends, 1)))
+    places = torch.arange(len(values), device=values.device) + pattern.tensors(values.device)[1]
+    return Sparse(looped, values.new_ones(len(looped.indices)).index_copy(0, places, values))
+
+
+def _normalised(matrix: Sparse, symmetric: bool) -> Sparse:
+    """D^-1/2 A D^-1/2, or D⁻¹A. The host uses NumPy, to keep no 64-bit copies of the indices."""
+    pattern, values, tiny = matrix.pattern, matrix.values, float(np.finfo(np.float32).tiny)
+    if is_host(values.device):
+        rows = pattern.rows
+        degree = np.bincount(rows, values.numpy(), pattern.shape[0]).clip(min=tiny)
+        divisor = np.sqrt(degree[rows] * degree[pattern.indices]) if symmetric else degree[rows]
+        return Sparse(pattern, torch.from_numpy(values.numpy() / divisor).to(values))
+    _, target, source = pattern.tensors(values.device)
+    total = values.new_zeros(pattern.shape[0]).index_add(0, target, values).clamp_min(tiny)
+    return Sparse(pattern, values / ((total[target] * total[source]).sqrt() if symmetric else total[target]))
 
 
 def edge_arrays(edge_index: Tensor | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -330,5 +395,5 @@ def ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     return np.arange(begins[-1]) + np.repeat(starts - begins[:-1], stops - starts)
 
 
-def take(tensor: Tensor, rows: np.ndarray) -> Tensor:
-    return tensor.index_select(0, torch.from_numpy(rows).to(tensor.device))
+def take(tensor: Tensor, rows: np.ndarray | Index) -> Tensor:
+    return tensor.index_select(0, Index.of(rows, tensor.device).tensor)

@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from unsmooth.graph import Pattern, Sparse, ranges
+from unsmooth.index import upload
 from unsmooth.kernels.aggregate import aggregate_reference, check_rows
 from unsmooth.kernels.launch import Kernel, Operation, array, fused, inline
 from unsmooth.kernels.linear import product
@@ -44,25 +45,34 @@ def negative_sum(
 def negative_sum_reference(
     neighbours: Pattern, ptr: np.ndarray, u: Tensor, tau: float, topology: bool, chosen: np.ndarray | None = None
 ) -> Tensor:
-    nodes, sizes = np.arange(len(u)), np.diff(ptr)
-    graph = torch.as_tensor(np.repeat(np.arange(len(sizes)), sizes), device=u.device)
-    size, degree = torch.as_tensor(sizes).to(u)[graph], torch.as_tensor(neighbours.counts).to(u)
-    adjacency = Sparse(neighbours, u.new_ones(len(neighbours.indices)))
+    _, rows, columns = neighbours.tensors(u.device)
+    graph, size, degree = node_facts(neighbours, ptr, u.device)
+    adjacency, size, degree = Sparse(neighbours, u.new_ones(len(rows))), size.to(u), degree.to(u)
+    nodes = torch.arange(len(u), device=u.device)
 
-    def tile_sum(u: Tensor, columns: np.ndarray) -> Tensor:
-        k = torch.as_tensor(columns, device=u.device)
-        adjacent = Sparse(_columns_of(neighbours, columns), u.new_ones(neighbours.counts[columns].sum())).to_dense()
-        negative = (adjacent == 0) & (graph[:, None] == graph[k])
-        negative[k, torch.arange(len(k))] = False
+    def tile_sum(u: Tensor, k: Tensor) -> Tensor:
+        places = torch.full_like(nodes, len(k)).index_copy(0, k, nodes[: len(k)])  # The rest go to a spare column.
+        adjacent = u.new_zeros(len(u), len(k) + 1).index_put_((rows, places[columns]), adjacency.values)[:, :-1]
+        negative = (adjacent == 0) & (graph[:, None] == graph[k]) & (nodes[:, None] != k)
         hamming = degree[:, None] + degree[k] - 2 * aggregate_reference(adjacency, adjacent) if topology else 0
         return ((u @ u[k].T / tau).exp() * (negative * (1 + hamming / size[:, None]))).sum(1)
 
-    chosen = nodes if chosen is None else chosen
-    tiles = np.array_split(chosen, max(1, min(len(chosen), -(-len(chosen) * len(u) // _BUDGET))))
+    negatives = nodes if chosen is None else upload(chosen, u.device, torch.long)
     sums = u.new_zeros(len(u))
-    for columns in tiles:
-        sums = sums + checkpoint(tile_sum, u, columns, use_reentrant=False)
+    for k in negatives.tensor_split(max(1, min(len(negatives), -(-len(negatives) * len(u) // _BUDGET)))):
+        sums = sums + checkpoint(tile_sum, u, k, use_reentrant=False)
     return sums
+
+
+def node_facts(neighbours: Pattern, ptr: np.ndarray, device: torch.device) -> tuple[Tensor, ...]:
+    """Each node's graph, the size of that graph, and the node's degree."""
+
+    def make() -> tuple[Tensor, ...]:
+        sizes = np.diff(ptr)
+        facts = np.repeat(np.arange(len(sizes)), sizes), np.repeat(sizes, sizes), neighbours.counts
+        return upload(np.array(facts), device, torch.int32).unbind()
+
+    return neighbours.cached(("nodes", ptr.tobytes(), device), make)
 
 
 def common_neighbours(neighbours: Pattern) -> np.ndarray:

@@ -66,7 +66,7 @@ class OwnStack(nn.Module):
         if self.data.ptr is None:
             given = copy.copy(self._graphs[0])
         else:
-            rows = np.searchsorted(self.data.ptr, nodes[:, 0].cpu().numpy()[graph.ptr[:-1]])
+            rows = np.searchsorted(self.data.ptr, graph.nodes[graph.ptr[:-1]])
             given = Batch.from_data_list([self._graphs[row] for row in rows])
         is_changed = is_rewired(self.data) or (self.drops_edges and self.training)
         return with_pairs(given, graph.edge_index) if is_changed else given

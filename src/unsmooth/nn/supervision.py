@@ -36,10 +36,13 @@ class Head(nn.Module):
         self.register_buffer("calibrated", torch.tensor(False))
 
     def forward(self, h: Tensor) -> Tensor:
-        if self.training and not self.calibrated:
-            self.gain.copy_(h.detach().float().square().mean().rsqrt().clamp(max=LARGEST_GAIN))
+        gain = self.gain
+        if self.training and not (h.is_cpu and self.calibrated):  # Reading the flag would make the host wait for a GPU.
+            measured = h.detach().float().square().mean().rsqrt().clamp(max=LARGEST_GAIN)
+            gain = torch.where(self.calibrated, gain, measured.to(gain))
+            self.gain.copy_(gain)
             self.calibrated.fill_(True)
-        return self.linear(self.gain * h)
+        return self.linear(gain * h)
 
 
 class DeepSupervision(nn.Module):

@@ -8,6 +8,7 @@ from torch import Tensor
 from unsmooth.batches import Penalty
 from unsmooth.fields import setting
 from unsmooth.graph import Graph
+from unsmooth.index import upload
 from unsmooth.nn.architecture import Architecture
 from unsmooth.nn.backbones.backbone import Backbone
 from unsmooth.remedies.remedy import Remedy
@@ -47,7 +48,7 @@ class Consistency(Remedy):
     def penalties(self, whole: Graph) -> Callable[[Graph], Penalty]:
         """The running mean is kept for the whole graph, because each step under `partitions` has other nodes."""
         running = RunningMean(whole.num_nodes, self.memory)
-        return lambda graph: partial(self._disagreement, running, torch.as_tensor(graph.nodes, device=graph.device))
+        return lambda graph: partial(self._disagreement, running, upload(graph.nodes, graph.device))
 
     def _disagreement(self, running: "RunningMean", nodes: Tensor, logits: Tensor) -> Tensor:
         p = logits.T.contiguous().softmax(0)  # PyTorch is slow along a short last axis.

@@ -13,6 +13,7 @@ from unsmooth.data.dataset import Dataset
 from unsmooth.errors import InputError
 from unsmooth.fields import setting
 from unsmooth.graph import Graph, Pattern, edge_arrays, offsets, ranges, take
+from unsmooth.index import upload
 from unsmooth.kernels.aggregate import edge_dot
 from unsmooth.kernels.contrast import common_neighbours, negative_sum
 from unsmooth.remedies.remedy import Remedy
@@ -132,7 +133,7 @@ class Contrast:
         with torch.autocast(z.device.type, enabled=False):
             sums = self.negative_sums(u, tau, samples)
         with torch.inference_mode(False):
-            self.shares, self.log_sigma = self.shares.to(u.device), self.log_sigma.to(u.device)
+            self.shares, self.log_sigma = upload(self.shares, u.device), upload(self.log_sigma, u.device)
         empty = sums == 0
         log_sums = sums.masked_fill(empty, 1).log().masked_fill(empty, -torch.inf)
         rows = self.neighbours.tensors(u.device)[1]
@@ -149,7 +150,7 @@ class Contrast:
             shuffled = shuffled[np.argsort(np.searchsorted(self.ptr, shuffled, side="right"), kind="stable")]
         chosen = np.sort(shuffled[ranges(self.ptr[:-1], self.ptr[:-1] + np.minimum(sizes, samples))])
         sums = negative_sum(self.neighbours, self.ptr, u, tau, self.topology, chosen)
-        return sums * torch.from_numpy(self._scale(chosen, samples)).to(sums)
+        return sums * upload(self._scale(chosen, samples), sums.device, sums.dtype)
 
     def _scale(self, chosen: np.ndarray, samples: int) -> np.ndarray:
         """Non-neighbours over sampled non-neighbours, and for a hub also over the chance that any is sampled."""

@@ -13,6 +13,7 @@ from unsmooth.fields import setting
 if TYPE_CHECKING:
     from unsmooth.batches import Batch, Inputs
     from unsmooth.data.dataset import Dataset
+    from unsmooth.index import Index
     from unsmooth.tasks.pooling import RowStates
 
 _NODES_IN_AN_INFERENCE_BATCH = 4096  # The states of so many nodes stay in the processor's cache.
@@ -211,14 +212,14 @@ class GraphLevel(Level):
         self, inputs: "Inputs", rows: np.ndarray, batching: Batching, random: np.random.Generator, process: Process
     ) -> Iterator[Iterator["Batch"]]:
         while True:
-            yield _graph_batches(inputs, random.permutation(rows), batching.batch_size, process)
+            yield _graph_batches(inputs, inputs.locate(random.permutation(rows)), batching.batch_size, process)
 
 
 NODE, GRAPH = NodeLevel(), GraphLevel()
 LEVELS: dict[str, Level] = {level.name: level for level in (NODE, GRAPH)}
 
 
-def _graph_batches(inputs: "Inputs", order: np.ndarray, size: int, process: Process) -> Iterator["Batch"]:
+def _graph_batches(inputs: "Inputs", order: "Index", size: int, process: Process) -> Iterator["Batch"]:
     for first in range(0, len(order), size):
         own_graphs = order[first : first + size][process.rank :: process.total]
         batch = inputs.graphs(own_graphs if len(own_graphs) else order[:1])

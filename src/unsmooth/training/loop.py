@@ -153,7 +153,7 @@ class Trainer:
         for remedy in self.graph_remedies:
             graph = remedy.graph(graph)
         logits, last_state = self.shared(shown.x, graph, shown.scored)
-        loss = self.train_loss(logits, shown.rows, total)
+        loss = self.train_loss(logits, shown.rows_on_device, total)
         batch.penalties = batch.penalties or [penalty_on(batch.graph) for penalty_on in self.penalties]
         for penalty in batch.penalties:
             loss = loss + total(penalty(last_state)) / total(loss.new_ones(()))

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from unsmooth.index import upload
 from unsmooth.tasks.targets import LossSettings, Target
 
 
@@ -21,9 +22,11 @@ class Loss:
         self.labels = torch.as_tensor(np.nan_to_num(target.scaled(y)), dtype=torch.float32, device=device)
         self.weights = torch.as_tensor(weights, dtype=torch.float32, device=device)
 
-    def __call__(self, logits: Tensor, rows: np.ndarray, total: Callable[[Tensor], Tensor] = torch.as_tensor) -> Tensor:
+    def __call__(
+        self, logits: Tensor, rows: np.ndarray | Tensor, total: Callable[[Tensor], Tensor] = torch.as_tensor
+    ) -> Tensor:
         """The loss of logits [heads, rows, outputs]. `total` sums a tensor over the processes that share the step."""
-        index = torch.tensor(rows, device=logits.device)
+        index = upload(rows, logits.device)
         weights = self.weights[index]
         sums = (self.target.losses(logits, self.labels[index], self.settings) * weights).sum((1, 2))
         count = weights.count_nonzero().to(logits)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from unsmooth.errors import InputError
+from unsmooth.index import upload
 from unsmooth.tasks.targets import Target
 
 
@@ -47,10 +48,12 @@ class OwnLoss:
         self.labels = torch.as_tensor(labels, dtype=torch.float32 if labels.ndim == 2 else torch.long, device=device)
         self.function = function
 
-    def __call__(self, logits: Tensor, rows: np.ndarray, total: Callable[[Tensor], Tensor] = torch.as_tensor) -> Tensor:
-        labels = self.labels[torch.tensor(rows, device=logits.device)]
+    def __call__(
+        self, logits: Tensor, rows: np.ndarray | Tensor, total: Callable[[Tensor], Tensor] = torch.as_tensor
+    ) -> Tensor:
+        labels = self.labels[upload(rows, logits.device)]
         losses = [self.function(head, labels) for head in logits]
         if not isinstance(loss := losses[0], Tensor) or loss.dim() or (logits.requires_grad and not loss.requires_grad):
             raise InputError("loss= must return one number, as a tensor that is computed from the logits by PyTorch.")
-        count = logits.new_tensor(len(rows))
+        count = logits.new_full((), len(rows))
         return total(count * torch.stack(losses).mean()) / total(count).clamp_min(1)
