@@ -56,7 +56,7 @@ class Run:
     epochs: int = 0
     best_epoch: int = 0
     seconds_per_epoch: float | None = None
-    kernels: Literal["fused", "reference"] = "fused"
+    kernels: Literal["fused", "triton", "reference"] = "fused"
     settings: dict[str, Any] = field(default_factory=dict, repr=False)
     history: dict[str, list[float]] = field(default_factory=dict, repr=False)
     heads: list[float] = field(default_factory=list, repr=False)

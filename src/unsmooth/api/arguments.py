@@ -12,6 +12,7 @@ from unsmooth.api.load import load
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.options import DataOptions
 from unsmooth.errors import InputError
+from unsmooth.kernels import gpu
 from unsmooth.models.model_function import Maker, ModelFunction
 from unsmooth.training.process import parse_device
 
@@ -63,5 +64,6 @@ def device_of_workers(name: str | torch.device, cluster: str | None) -> torch.de
     with suppress(RuntimeError, TypeError):  # `parse_device` words the refusal of a name that is no device.
         device = torch.device(name)
         if cluster is not None or (device.type == "cuda" and memory.available(device)):
+            gpu.note_device(device)
             return device
     return parse_device(name)

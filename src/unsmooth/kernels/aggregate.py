@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from unsmooth.graph import Pattern, Sparse
+from unsmooth.kernels import gpu
 from unsmooth.kernels.activation import (
     CODES,
     NONE,
@@ -28,6 +29,8 @@ def aggregate(matrix: Sparse, x: Tensor, bias: Tensor | None = None, activation:
     check_rows(x, matrix.shape[1])
     if bias is not None and bias.ndim == 2:
         check_rows(bias, matrix.shape[0])
+    if triton := gpu.kernels_for(x, matrix.values, bias):
+        return triton.aggregate(matrix, x, bias, activation)
     if not fused(x, matrix.values, bias):
         return aggregate_reference(matrix, x, bias, activation)
     if activation not in CODES:
@@ -47,6 +50,8 @@ def edge_dot(pattern: Pattern, a: Tensor, b: Tensor) -> Tensor:
     """a[i] · b[j] for each entry (i, j), without gathering a row per entry."""
     check_rows(a, pattern.shape[0])
     check_rows(b, pattern.shape[1])
+    if triton := gpu.kernels_for(a, b):
+        return triton.edge_dot(pattern, a, b)
     return _EdgeDot.run(pattern, a, b) if fused(a, b) else edge_dot_reference(pattern, a, b)
 
 

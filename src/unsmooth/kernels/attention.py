@@ -16,6 +16,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from unsmooth.graph import Sparse
+from unsmooth.kernels import gpu
 from unsmooth.kernels.activation import (
     CODES,
     Activation,
@@ -60,6 +61,8 @@ def attend(
     if z.shape[1:] != (heads * channels,) or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"{heads} heads of {channels} on a {matrix.shape} matrix do not fit shape {list(z.shape)}")
     check_rows(z, matrix.shape[0])
+    if not matrix.values.requires_grad and (triton := gpu.kernels_for(z, attention, bias, matrix.values)):
+        return triton.attend(matrix, z, attention, bias, activation, dropout, slope)
     if not fused(z, attention, bias, matrix.values) or matrix.values.requires_grad:
         return attend_reference(matrix, z, attention, bias, activation, dropout, slope)
     if activation not in CODES:
@@ -82,6 +85,8 @@ def attend_reference(
     edge_scores: Tensor | None = None,
 ) -> Tensor:
     """`edge_scores` [entries, heads] are added inside the LeakyReLU. The kernels have no such term."""
+    if edge_scores is not None and z.is_cuda:
+        gpu.decline("Plain PyTorch computes attention that reads edge features.")
     _, target, source = matrix.pattern.tensors(z.device)
     z = z.unflatten(1, attention.shape[1:])
     as_source, as_target = (z[None] * attention[:, None]).sum(-1)

@@ -16,6 +16,7 @@ from torch.utils.checkpoint import checkpoint
 
 from unsmooth.graph import Pattern, Sparse, ranges
 from unsmooth.index import upload
+from unsmooth.kernels import gpu
 from unsmooth.kernels.aggregate import aggregate_reference, check_rows
 from unsmooth.kernels.launch import Kernel, Operation, array, fused, inline
 from unsmooth.kernels.linear import product
@@ -36,6 +37,8 @@ def negative_sum(
         chosen: The sorted nodes that serve as negatives, or None for all.
     """
     check_rows(u, neighbours.shape[0])
+    if triton := gpu.kernels_for(u):
+        return triton.negative_sum(neighbours, ptr, u, tau, topology, chosen)
     if not fused(u):
         return negative_sum_reference(neighbours, ptr, u, tau, topology, chosen)
     v = u if chosen is None else u[torch.from_numpy(chosen)]

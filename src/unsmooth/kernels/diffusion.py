@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from unsmooth.graph import Sparse
+from unsmooth.kernels import gpu
 from unsmooth.kernels.activation import (
     CODES,
     NONE,
@@ -34,6 +35,8 @@ def diffuse(
     check_rows(x, matrix.shape[1])
     check_rows(initial, matrix.shape[0])
     fits = initial.shape[1] == x.shape[1] and (weight is None or weight.shape == (x.shape[1],) * 2)
+    if fits and (triton := gpu.kernels_for(x, matrix.values, initial, weight)):
+        return triton.diffuse(matrix, x, initial, alpha, dropout, weight, beta, activation)
     if not (fits and fused(x, matrix.values, initial, weight)) or matrix.values.requires_grad:
         return diffuse_reference(matrix, x, initial, alpha, dropout, weight, beta, activation)
     if weight is not None and activation not in CODES:

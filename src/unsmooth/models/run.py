@@ -13,6 +13,7 @@ import torch
 from unsmooth import __version__, progress
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.splits import make_split
+from unsmooth.kernels import gpu
 from unsmooth.models.learner import Fitted, Learner
 from unsmooth.models.model import Model
 from unsmooth.models.network import Network
@@ -54,7 +55,8 @@ class Result(Run):
 def describe(data: Dataset, learner: Learner, seed: int, device: torch.device = CPU, test: bool = True) -> Run:
     """The record that the run will fill in. Its key changes with anything that could change the result."""
     origin, settings = Origin.of(data, seed), learner.flat()
-    decisive = __version__, data.digest, learner.method, learner.identity(), settings, origin.seed, device.type, test
+    place = "triton" if gpu.applies_to(device) else device.type
+    decisive = __version__, data.digest, learner.method, learner.identity(), settings, origin.seed, place, test
     return Run(
         key=hashlib.sha256(to_json(decisive).encode()).hexdigest()[:24],
         data=data.name,
@@ -88,6 +90,7 @@ def run(
     record, problem = describe(data, learner, seed, device, test), Problem.of(data, seed, learner.metric)
     if isinstance(learner, Network):
         problem = replace(problem, task=replace(problem.task, own_metric=learner.settings.own.metric))
+        record = replace(record, kernels="triton") if _runs_on_triton(learner, device) else record
     with seeded(seed, device), within_cpu_quota():
         fitted = learner.fit(problem, device, limits)
     record = replace(record, depth=fitted.depth, heads=fitted.heads, prefixes=fitted.prefixes, notes=fitted.notes)
@@ -99,6 +102,14 @@ def run(
         progress.say(note)
     scored = replace(scored, status="interrupted" if interrupted else scored.status)
     return Result(**scored.stored(), model=fitted.model, fitted=fitted if keep_fitted else None)
+
+
+def _runs_on_triton(learner: Network, device: torch.device) -> bool:
+    """`describe` cannot tell, because the parent of a sweep's workers does not open their GPU."""
+    if gpu.applies_to(device) and not learner.is_fused(CPU):
+        gpu.decline(f"The layers of {learner.backbone} run their own code.")
+        return False
+    return gpu.run_on(device)
 
 
 def with_history(record: Run, history: History) -> Run:

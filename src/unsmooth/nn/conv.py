@@ -17,6 +17,7 @@ from torch_geometric.typing import OptPairTensor, OptTensor  # noqa: F401 (named
 from torch_geometric.utils import add_self_loops, remove_self_loops
 
 from unsmooth.graph import Pattern, Sparse, edge_arrays
+from unsmooth.kernels import gpu
 from unsmooth.kernels.aggregate import aggregate
 from unsmooth.kernels.attention import attend
 from unsmooth.kernels.launch import fused
@@ -130,6 +131,8 @@ def obstacle(conv: pyg.MessagePassing) -> str | None:
 
 
 def _fusable(conv: Any, x: Any, edge_index: Any, weight: Tensor | None) -> bool:
+    if isinstance(x, Tensor) and x.is_cuda and fused():
+        gpu.decline("On a GPU, the convolutions of unsmooth.nn run PyG's own code.")
     if not (isinstance(x, Tensor) and isinstance(edge_index, Tensor) and x.ndim == 2 and fused(x, weight)):
         return False
     takes_sparse_features = isinstance(conv, GCNConv | GATConv)

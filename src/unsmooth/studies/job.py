@@ -1,6 +1,6 @@
 """One run that is still to be made."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -8,6 +8,7 @@ import torch
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.missing import blank
 from unsmooth.data.splits import make_split
+from unsmooth.kernels import gpu
 from unsmooth.models.learner import Learner
 from unsmooth.models.network import Network
 from unsmooth.models.network_model import NetworkModel
@@ -23,6 +24,7 @@ class Job:
     Attributes:
         test: Read the test labels, once the model is chosen.
         layers: Also record measures of every layer, and t-SNE maps of some. This changes neither key nor score.
+        triton: Whether the Triton kernels are switched on. A cluster's workers do not inherit our environment.
     """
 
     data: Dataset
@@ -30,6 +32,7 @@ class Job:
     seed: int
     test: bool = True
     layers: bool = False
+    triton: bool = field(default_factory=gpu.is_requested)
 
     def __str__(self) -> str:
         return f"{self.learner}, seed {self.seed}"

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import torch
 
 from unsmooth.errors import InputError
+from unsmooth.kernels import gpu
 from unsmooth.machine import cpu_count
 
 CPU = torch.device("cpu")
@@ -36,6 +37,7 @@ def parse_device(name: str | torch.device) -> torch.device:
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         cause = textwrap.shorten(str(error), 120)
         raise InputError(f"The device {str(name)!r} cannot be used ({cause}). Use --device cpu.") from error
+    gpu.note_device(device)
     return device
 
 

@@ -23,6 +23,7 @@ import torch
 
 from unsmooth.data.dataset import Dataset
 from unsmooth.errors import InputError
+from unsmooth.kernels import gpu
 from unsmooth.models.pickling import dumps, loads
 from unsmooth.records import Run
 from unsmooth.studies.job import Job
@@ -122,7 +123,9 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
             digest, data, job, device = inbox.get()
             data = datasets.setdefault(digest, data)
             try:
-                _send(replies, deserialize_job(job, data, loads).perform(parse_device(device)))
+                job = deserialize_job(job, data, loads)
+                os.environ[gpu.SWITCH] = str(int(job.triton and gpu.is_for(device)))  # The parent has said if not.
+                _send(replies, job.perform(parse_device(device)))
             except InputError as error:
                 _send(replies, error)
             except Exception as error:
