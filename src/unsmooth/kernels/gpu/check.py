@@ -44,10 +44,10 @@ def _compare(device: torch.device) -> None:
 
 def cases() -> Iterator[tuple[str, Any, Callable[..., Tensor], list[np.ndarray]]]:
     """Each operation's name, its twin, a function that calls either of them, and that function's inputs."""
-    random, nodes, heads, channels = np.random.default_rng(0), 6, 3, 20
+    random, nodes, heads, channels = np.random.default_rng(0), 6, 3, 16
     # Node 0 has more edges than a program gathers at a time, in both directions, and the last node has none.
-    ends = random.integers(nodes - 1, size=(2, 60)) * (random.random((2, 60)) < 0.3)
-    pattern, weights = Pattern.of(*ends, (nodes, nodes))[0], random.uniform(0.5, 1, 60)
+    rows, columns = random.integers(nodes - 1, size=(2, 60)) * (random.random((2, 60)) < 0.3)
+    pattern, weights = Pattern.of(rows, columns, (nodes, nodes))[0], random.uniform(0.5, 1, 60)
     x, bias = random.normal(size=(nodes, heads * channels)), random.normal(size=heads * channels)
 
     def aggregate(operation: Any, values: Tensor, x: Tensor, bias: Tensor) -> Tensor:
@@ -61,7 +61,8 @@ def cases() -> Iterator[tuple[str, Any, Callable[..., Tensor], list[np.ndarray]]
     yield "attend", attend_reference, attend, [x, random.normal(size=(2, heads, channels)) / 4, bias]
     ptr = np.array([0, 70, 75])  # The first graph is larger than a tile.
     upper = np.triu(random.random((75, 75)) < 0.1, 1) & ((np.arange(75) < 70)[:, None] == (np.arange(75) < 70))
-    neighbours, u = Pattern.of(*np.nonzero(upper | upper.T), upper.shape)[0], random.normal(size=(75, 5)) / 3
+    rows, columns = np.nonzero(upper | upper.T)
+    neighbours, u = Pattern.of(rows, columns, (75, 75))[0], random.normal(size=(75, 5)) / 3
 
     def negative_sum(operation: Any, u: Tensor) -> Tensor:
         return torch.stack([operation(neighbours, ptr, u, 0.5, True, some) for some in (None, np.arange(0, 75, 3))])

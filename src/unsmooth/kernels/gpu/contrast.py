@@ -68,7 +68,20 @@ class _Panels:
             arrays = products, marks, indptr, rows, columns, self.index, *facts, products if grad is None else grad
             switches = int(self.topology), int(self.symmetric), int(grad is not None)
             grid = blocks(bottom - top, _TILE), blocks(right - left, _TILE)
-            launch(_weigh, grid, *arrays, top, bottom, left, right, stride, *switches, TILE=_TILE)
+            launch(
+                _weigh,
+                grid,
+                *arrays,
+                top,
+                bottom,
+                left,
+                right,
+                stride,
+                *switches,
+                TILE=_TILE,
+                num_warps=8,
+                num_stages=1,
+            )
             yield slice(top, bottom), slice(left, right), panel
 
 
@@ -114,7 +127,7 @@ def _mark(
 
 @triton.jit(
     do_not_specialize=["top", "bottom", "left", "right", "topology", "symmetric", "has_grad"],
-    do_not_specialize_on_alignment=["graphs", "sizes", "degrees"],
+    do_not_specialize_on_alignment=["graphs", "sizes", "degrees", "grad"],
 )
 def _weigh(
     products: tl.tensor,

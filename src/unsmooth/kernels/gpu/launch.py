@@ -12,14 +12,14 @@ from torch import Tensor
 from unsmooth.graph import Pattern
 
 STRIP = 128  # The columns that one warp takes.
-_WARP_TILE = 1024  # The elements that one warp gathers at a time, which is 32 registers of each thread.
+_WARP_TILE = 512  # The elements that one warp gathers at a time. With twice as many, attention runs out of registers.
 
 
-def launch(kernel: Any, grid: tuple[int, ...], first: Tensor, *args: Any, **constants: int) -> None:
+def launch(kernel: Any, grid: tuple[int, ...], *args: Any, **constants: int) -> None:
     """Triton starts a kernel on the current device, wherever its tensors are."""
     if all(grid):
-        with torch.cuda.device_of(first):
-            kernel[grid](first, *args, **constants)
+        with torch.cuda.device_of(args[0]):
+            kernel[grid](*args, **constants)
 
 
 def blocks(size: int, block: int) -> int:
