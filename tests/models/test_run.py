@@ -10,6 +10,7 @@ from torch_geometric.nn import GATv2Conv, GCNConv, SAGEConv
 
 import unsmooth
 from unsmooth.errors import InputError
+from unsmooth.kernels import gpu
 from unsmooth.models import model as model_module
 from unsmooth.models import run
 from unsmooth.tasks.metrics import METRICS
@@ -30,7 +31,7 @@ def test_every_task_is_learned_and_scored_in_the_users_units(make, kind, device)
     assert result.test == pytest.approx(
         data.task.target.score(METRICS[result.metric], result.model.outputs(data)[test], data.y[test]), 1e-3
     )
-    assert result.kernels == ("fused" if device.type == "cpu" else "reference")
+    assert result.kernels == ("fused" if device.type == "cpu" else "triton" if gpu.is_requested() else "reference")
 
 
 @pytest.mark.parametrize(("select", "best"), [("score", "val"), ("loss", "val_loss")])

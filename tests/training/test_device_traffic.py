@@ -151,12 +151,12 @@ def test_batches_that_a_device_cuts_and_normalises_train_as_the_hosts_do(case, m
 
 @pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-@pytest.mark.parametrize("case", RESIDENT + DRAWN_ON_THE_HOST, ids=str)
-def test_a_step_never_waits_for_a_real_gpu(case):
-    epoch = training_epoch(*case, torch.device("cuda"))
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        losses = epoch()
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert torch.stack(losses).isfinite().all()
+def test_no_step_waits_for_a_real_gpu():
+    for case in RESIDENT + DRAWN_ON_THE_HOST:
+        epoch = training_epoch(*case, torch.device("cuda"))
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            losses = epoch()
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+        assert torch.stack(losses).isfinite().all(), case

@@ -21,8 +21,7 @@ def compile_only(kernel, grid):
     def launch(*args, **constants):
         compiled = kernel.warmup(*args, grid=grid, **constants)
         assert compiled.asm["cubin"].startswith(b"\x7fELF")
-        ptx = compiled.asm["ptx"]
-        built.add((kernel.__name__, compiled.metadata.target.arch, "\tatom." in ptx or " atom." in ptx))
+        built.add((kernel.__name__, compiled.metadata.target.arch, "tt.atomic" in compiled.asm["ttir"]))
 
     return launch
 
