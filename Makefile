@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test
+.PHONY: setup demo test gpu
 
 setup: .venv/ready
 
@@ -19,3 +19,10 @@ test: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+gpu: setup
+	$(BIN)/python -c "import sys, torch; sys.exit(None if torch.cuda.is_available() else 'PyTorch finds no GPU.')"
+	UNSMOOTH_TRITON=0 $(BIN)/pytest -m gpu
+	UNSMOOTH_TRITON=1 $(BIN)/pytest -m gpu
+	UNSMOOTH_TRITON=0 $(BIN)/python benchmarks/speed.py --device cuda
+	UNSMOOTH_TRITON=1 $(BIN)/python benchmarks/speed.py --device cuda

@@ -3,6 +3,7 @@
 The meta device stands in for a GPU. It holds no values, so any operation that reads one back raises an error there.
 """
 
+import sys
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -126,6 +127,26 @@ def test_what_the_host_prepares_for_a_step_is_sent_without_waiting(case):
     copies = copies_in(training_epoch(*case, META))
     assert copies.waiting == []
     assert copies.queued
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Triton is for Linux only")
+def test_the_same_holds_around_the_triton_kernels_which_get_no_tensor_of_the_host(monkeypatch):
+    from unsmooth.kernels.gpu import operations
+
+    def record(kernel, grid):
+        def launch(*args, **constants):
+            assert all(arg.is_meta if torch.is_tensor(arg) else type(arg) in (int, float) for arg in args)
+            launched.add(kernel.__name__)
+
+        return launch
+
+    launched = set()
+    monkeypatch.setattr("triton.JITFunction.__getitem__", record)
+    monkeypatch.setattr("unsmooth.kernels.gpu.kernels_for", lambda *tensors: operations)
+    for case, sent in ((("words", "tgcl", "gat", {}), 0), (RESIDENT[-1], 1), (("nodes", "gcnii", "gcn", {}), 0)):
+        copies = copies_in(training_epoch(*case, META))
+        assert (copies.waiting, len(copies.queued)) == ([], sent)
+    assert len(launched) == 7
 
 
 def test_the_stand_in_notices_each_kind_of_traffic():
