@@ -1,4 +1,4 @@
-"""What one forward pass sees: the whole graph, a part of it, or some graphs of a set."""
+"""What one forward pass sees: the whole graph, a part of it, some graphs of a set, or some pairs of nodes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from unsmooth.graph import Graph, Sparse, take
 from unsmooth.index import Index, upload
+from unsmooth.links import Links, fold_of, pair_keys
 
 Penalty = Callable[[Tensor], Tensor]
 
@@ -21,7 +22,7 @@ class Batch:
 
     Attributes:
         rows: The scored rows, numbered as in the data set.
-        scored: The scored nodes, numbered as in `graph`. It is None if every graph of the batch is scored.
+        scored: The scored nodes, numbered as in `graph`. It is None if the rows are its graphs or its links.
         is_padding: The batch adds nothing to the loss. It only keeps a process in step with the others.
         penalties: They are prepared on first use, and so only once for a batch that every epoch uses.
     """
@@ -47,20 +48,32 @@ class Batch:
         """`function` of the batch, as [..., rows, columns], such that no row is computed from its own label.
 
         The rows that have a known label take one more pass for each fold, which hides the whole fold. So a row's
-        result does not depend on which others are scored.
+        result does not depend on which others are scored. The label of a pair is its own edge.
         """
-        if self.graph.labels is None or self.scored is None or not len(self.rows):
+        if (fold_of_row := self._folds()) is None or not len(self.rows):
             return function(self)
-        folds, parts = self.graph.labels.folds, []
-        fold_of_row = folds[self.scored.cpu().numpy()]
-        for fold in np.unique(fold_of_row):
-            positions, graph = (
-                np.flatnonzero(fold_of_row == fold),
-                self.graph.hiding_labels(np.flatnonzero(folds == fold)),
-            )
-            parts.append(function(Batch(self.x, graph, self.rows[positions], take(self.scored, positions))))
+        parts = [
+            function(self._hiding_fold(fold, np.flatnonzero(fold_of_row == fold))) for fold in np.unique(fold_of_row)
+        ]
         places = np.argsort(np.argsort(fold_of_row, kind="stable"))
         return torch.cat(parts, -2).index_select(-2, torch.as_tensor(places, device=self.graph.device))
+
+    def _folds(self) -> np.ndarray | None:
+        """The fold that is hidden from each row, or −1. None if no row needs that."""
+        if (links := self.graph.links) is not None:
+            return links.folds if links.folds is not None and (links.folds >= 0).any() else None
+        if self.graph.labels is None or self.scored is None:
+            return None
+        return self.graph.labels.folds[self.scored.cpu().numpy()]
+
+    def _hiding_fold(self, fold: int, positions: np.ndarray) -> "Batch":
+        graph, rows = self.graph, self.rows[positions]
+        if graph.links is not None:
+            visible = graph if fold < 0 else graph.keep_edges(fold_of(_ends(graph)) != fold)
+            return Batch(self.x, visible.scoring(graph.links.take(positions)), rows)
+        assert graph.labels is not None and self.scored is not None
+        hidden = graph.hiding_labels(np.flatnonzero(graph.labels.folds == fold))
+        return Batch(self.x, hidden, rows, take(self.scored, positions))
 
 
 class Inputs(NamedTuple):
@@ -84,6 +97,15 @@ class Inputs(NamedTuple):
         batch.rows_on_device = index.tensor
         return batch
 
+    def pairs(self, links: Links, rows: np.ndarray) -> Batch:
+        return Batch(self.x, self.graph.scoring(links), rows)
+
+    def hidden_pairs(self, links: Links, rows: np.ndarray) -> Batch:
+        """The batch that scores these pairs on the graph without any edge between their nodes."""
+        nodes = self.graph.num_nodes
+        graph = self.graph.keep_edges(~np.isin(pair_keys(_ends(self.graph), nodes), pair_keys(links.pairs, nodes)))
+        return Batch(self.x, graph.scoring(links), rows)
+
     def locate(self, rows: np.ndarray | Index) -> Index:
         """The rows, with a copy on the device. Slices of it need no further copy."""
         return Index.of(rows, self.graph.device)
@@ -93,3 +115,7 @@ class Inputs(NamedTuple):
 
     def _indices(self, nodes: np.ndarray) -> Tensor:
         return upload(nodes, self.graph.device, torch.long)
+
+
+def _ends(graph: Graph) -> np.ndarray:
+    return np.stack([graph.adjacency.pattern.rows, graph.adjacency.pattern.indices])

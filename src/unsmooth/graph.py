@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from unsmooth.errors import InputError
 from unsmooth.index import Index, is_host, upload
+from unsmooth.links import Links, row_products
 
 T = TypeVar("T")
 Operator = Literal["symmetric", "row", "loops", "mean", "sum"]
@@ -201,6 +202,7 @@ class Graph:
         ptr: Graph g has the nodes from ptr[g] up to ptr[g + 1].
         relations: None unless a model tells directions or types of edges apart.
         labels: None unless a model takes known labels as inputs.
+        links: In a link task, the pairs that are scored on it.
     """
 
     def __init__(self, adjacency: Sparse, edge_attr: Tensor | None = None, ptr: np.ndarray | None = None) -> None:
@@ -212,6 +214,7 @@ class Graph:
         self._operators: dict[Operator, Sparse] = {"sum": adjacency}
         self.relations: Relations | None = None
         self.labels: KnownLabels | None = None
+        self.links: Links | None = None
         self._by_relation: list[Graph] = []
 
     @staticmethod
@@ -280,6 +283,27 @@ class Graph:
         hidden.labels = KnownLabels(self.labels.values.index_fill(0, index, 0), self.labels.folds)
         return hidden
 
+    def scoring(self, links: Links) -> "Graph":
+        """The same graph with other pairs to score. It shares this one's operators."""
+        graph = copy(self)
+        graph.links = links
+        vars(graph).pop("pair_matrices", None)
+        return graph
+
+    @cached_property
+    @torch.inference_mode(False)
+    def pair_matrices(self) -> tuple[Sparse, Sparse, Sparse]:
+        """[pairs, nodes] three times: each scored pair's first node, its second node, and their common neighbours."""
+        assert self.links is not None
+        pairs, pattern = self.links.pairs, self.adjacency.pattern
+        neighbours = pattern.scipy(np.ones(len(pattern.indices), bool))
+        common, starts = row_products(neighbours, neighbours, pairs), np.arange(pairs.shape[1] + 1)
+        first, second, third = (
+            Sparse(Pattern(indptr, nodes, self.num_nodes), self.adjacency.values.new_ones(len(nodes)))
+            for indptr, nodes in ((starts, pairs[0]), (starts, pairs[1]), (common.indptr, common.indices))
+        )
+        return first, second, third
+
     def select(self, graphs: np.ndarray | Index) -> "GraphBatch":
         return GraphBatch(self, Index.of(graphs, self.device))
 
@@ -289,6 +313,7 @@ class Graph:
         kept = Pattern(offsets(keep)[pattern.indptr], pattern.indices[entries], self.num_nodes)
         graph = Graph(Sparse(kept, take(self.adjacency.values, entries)), self._attr_of(entries), self.ptr)
         graph.nodes, graph.relations, graph.labels = self.nodes, self._relations_of(entries), self.labels
+        graph.links = self.links
         return graph
 
     def induced(self, nodes: np.ndarray) -> "Graph":

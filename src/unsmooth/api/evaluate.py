@@ -10,7 +10,6 @@ from unsmooth.errors import InputError, warn
 from unsmooth.models.loading import load_model
 from unsmooth.models.model import Model
 from unsmooth.models.row_keys import row_keys
-from unsmooth.tasks.metrics import METRICS
 from unsmooth.tasks.scores import TargetScores, scores_by_target
 
 
@@ -51,9 +50,12 @@ def evaluate(
     """
     model = model if isinstance(model, Model) else load_model(model)
     task = replace(model.task, metric=metric or model.task.metric)
-    fitting = [name for name, each in METRICS.items() if task.target.kind in each.kinds]
-    if task.metric not in fitting:
-        raise InputError(f"The metric {task.metric} does not fit {task}. Use {' or '.join(fitting)}.")
+    task.require_metric(task.metric)
+    if task.level.name == "link":
+        raise InputError(
+            "evaluate scores labelled nodes or graphs, and this model predicts links. To score new links, give them "
+            "to train or fit as --test FILE, or to predict as --pairs FILE."
+        )
     dataset = model.read(data, DataOptions.of(**options), labelled=True)
     if not len(rows := dataset.labelled):
         names = ", ".join(map(repr, task.target.names))

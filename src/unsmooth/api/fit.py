@@ -8,6 +8,7 @@ from unsmooth.api.arguments import device_of_workers
 from unsmooth.api.load import load
 from unsmooth.api.output import model_with_predictions, publish_study, reserved
 from unsmooth.data.dataset import Dataset
+from unsmooth.data.link_tasks import hold_out
 from unsmooth.errors import InputError
 from unsmooth.findings import encode
 from unsmooth.folder import Folder
@@ -54,7 +55,7 @@ def fit(
     """
     clock = budget if isinstance(budget, Budget) else Budget.of(budget)
     with shown(progress):
-        worker_device, dataset = device_of_workers(device, cluster), load(data, **options)
+        worker_device, dataset = device_of_workers(device, cluster), hold_out(load(data, **options), seed)
         problem = search_problem(dataset, seed, metric)
         with reserved(out, with_model=True) as folder:
             history = SearchHistory(problem, dataset.name, folder)

@@ -4,6 +4,7 @@ import pandas as pd
 
 from unsmooth.api.load import load
 from unsmooth.data.dataset import Dataset
+from unsmooth.data.link_tasks import hold_out
 from unsmooth.data.missing import blank
 from unsmooth.data.schema import TableSchema
 from unsmooth.data.splits import make_split
@@ -17,6 +18,7 @@ from unsmooth.models.probing import probe_model
 from unsmooth.models.run import Result
 from unsmooth.nn.pyg_graphs import read_keeping_graphs
 from unsmooth.studies.search.conclusion import Fit
+from unsmooth.tasks.link_level import LinkLevel
 
 
 def probe(model: Any, data: Any, *, layers: Any = None, inputs: Any = None, **options: Any) -> pd.DataFrame:
@@ -42,7 +44,10 @@ def probe(model: Any, data: Any, *, layers: Any = None, inputs: Any = None, **op
             "Only a trained network has layers to probe. This run diverged, or gave a model of another kind."
         )
     as_trained: dict[str, Any] = {"split": model.origin.split, "missing": model.origin.missing}
-    if isinstance(model.encoding, TableSchema) and not isinstance(data, Dataset):
+    if isinstance(level := model.task.level, LinkLevel):
+        directed = {"directed": "yes", "undirected": "no"}.get(level.kind)
+        as_trained |= {} if isinstance(data, Dataset) else {"task": "link", "directed": directed}
+    elif isinstance(model.encoding, TableSchema) and not isinstance(data, Dataset):
         as_trained["target"] = model.task.target.names
 
     def read(source: Any) -> Dataset:
@@ -50,6 +55,7 @@ def probe(model: Any, data: Any, *, layers: Any = None, inputs: Any = None, **op
 
     dataset = read_keeping_graphs(data, read) if isinstance(model, OwnModel) else read(data)
     model.read(dataset)  # Refuses features that are not the model's.
+    dataset = hold_out(dataset, model.origin.seed)
     split = make_split(dataset, model.origin.seed)
     dataset = blank(dataset, split, model.origin.seed)
     return model.probe(dataset, split) if isinstance(model, OwnModel) else probe_model(model, dataset, split)

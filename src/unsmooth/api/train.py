@@ -8,6 +8,7 @@ import torch
 from unsmooth.api.arguments import backbone_or_model, data_and_overrides
 from unsmooth.api.output import model_with_predictions, publish_study, reserved
 from unsmooth.data.dataset import Dataset
+from unsmooth.data.link_tasks import hold_out
 from unsmooth.data.missing import blank
 from unsmooth.data.splits import make_split
 from unsmooth.errors import InputError
@@ -85,6 +86,7 @@ def _write(folder: Folder, data: Dataset, result: Result) -> None:
     write_run(folder, result)
     study = Study(kind="train", runs=[result.record])
     if result.model is not None:
+        data = hold_out(data, result.seed)
         split = make_split(data, result.seed)
         columns = result.model.columns(blank(data, split, result.seed))
         publish_study(folder, study, model_with_predictions(result.model, data, columns, split))

@@ -48,9 +48,14 @@ def _overview(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Edge types", f"{facts['edge_types']:,}"
     yield "Components", f"{facts['components']:,} (the largest has {facts['largest_component']:,} nodes)"
     yield "Features", _features(facts)
-    yield "Labelled", f"{facts['labelled']:,}"
-    for target in facts["targets"][:_MOST_LISTED]:
-        yield "Target", _target(target)
+    if facts["links"]:
+        yield (
+            "Links",
+            f"{facts['labelled']:,}, {facts['links']}. Each part gets as many pairs without one.",
+        )
+    else:
+        yield "Labelled", f"{facts['labelled']:,}"
+        yield from (("Target", _target(target)) for target in facts["targets"][:_MOST_LISTED])
     if counts := facts["class_counts"]:
         listed = ", ".join(f"{name} ({count:,})" for name, count in list(counts.items())[:_MOST_LISTED])
         yield "Classes", f"{len(counts)}: {listed}" + (", ..." if len(counts) > _MOST_LISTED else "")
@@ -72,7 +77,7 @@ def _with(total: int, details: dict[str, int | None]) -> str:
 def _features(facts: dict[str, Any]) -> str:
     parts = [f"{facts['features']:,} for each node"]
     if facts.get("structural"):
-        parts.append("made from the graph's structure")
+        parts.append("made from its id" if facts["links"] else "made from the graph's structure")
     if listing := facts.get("listing"):
         parts.append(f"{listing['features']:,} of them from {listing['file']}")
     if facts["missing_share"]:

@@ -16,6 +16,8 @@ def predict(
     out: Path,
     function: ModelFlag = None,
     embeddings: Path | None = None,
+    pairs: Path | None = None,
+    top: int | None = None,
     keep: tuple[str, ...] = (),
     explain: bool = False,
     workers: int | None = None,
@@ -30,6 +32,8 @@ def predict(
         data: New molecules, a grown graph, or another graph with the same columns. It needs no labels.
         out: The CSV file to write.
         embeddings: A second CSV file, for the learned vectors.
+        pairs: For a link model, a table of pairs of ids to score on the graph.
+        top: For a link model, suggest so many new links for each node of the graph.
         keep: An input column to copy to the output. Repeat the option for several.
         explain: Add the nearest training molecules, or the columns and neighbours that mattered most.
         workers: The number of processes for molecules. By default one for each core, as far as memory allows.
@@ -47,7 +51,9 @@ def predict(
     for file in files:
         if file.suffix.lower() != ".csv" or file.is_dir():
             raise InputError(f"{file} is not the name of a CSV file. Give one such as predictions.csv.")
-    request = Request(options=options, keep=keep, explain=explain, embeddings=embeddings is not None)
+    request = Request(
+        options=options, keep=keep, explain=explain, pairs=pairs, top=top, embeddings=embeddings is not None
+    )
     rows, skipped = predict_to_files(loaded, data, request, files, workers)
     if json:
         print(

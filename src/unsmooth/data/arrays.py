@@ -12,11 +12,12 @@ from unsmooth.data import labels
 from unsmooth.data.dataset import Dataset, SourceFacts
 from unsmooth.data.edges import Edges
 from unsmooth.data.given_splits import from_masks
+from unsmooth.data.link_tasks import link_task, with_links
 from unsmooth.data.schema import ArraySchema, Vocabulary
 from unsmooth.errors import InputError, warn
 from unsmooth.features.blocks import Features
-from unsmooth.features.structure import role_features, structural_features
-from unsmooth.tasks.inference import parse_kind
+from unsmooth.features.structure import identity_features, role_features, structural_features
+from unsmooth.tasks.inference import asks_for_links, parse_kind
 from unsmooth.tasks.levels import GRAPH, NODE, Level
 from unsmooth.tasks.task import Task
 
@@ -64,8 +65,18 @@ class Arrays:
         return NODE if self.ptr is None else GRAPH
 
 
-def assemble(name: str, arrays: Arrays, kind: str | None = None) -> Dataset:
-    """Make a data set to train on. `kind` is the `--task` option."""
+def assemble(name: str, arrays: Arrays, kind: str | None = None, directed: str | None = None) -> Dataset:
+    """Make a data set to train on. `kind` is the `--task` option, and `directed` is an option too."""
+    if kind is None and arrays.y is None and arrays.ptr is None and arrays.edge_index.size:
+        warn(f"{name} has no labels (y), so the task is to predict its links.")
+        kind = "link"
+    if asks_for_links(kind):
+        with about(name):
+            if arrays.ptr is not None:
+                raise InputError("it is a set of graphs, and --task link predicts the links of one graph.")
+            edges = _edges(arrays, _count_nodes(arrays))
+            task = link_task(edges.with_reverses() if arrays.undirected else edges, directed)
+            return _graph(name, arrays, task)
     kind = arrays.kind if kind is None else parse_kind(kind, arrays.level)
     with about(name):
         if arrays.y is None:
@@ -112,10 +123,12 @@ def _graph(name: str, arrays: Arrays, task: Task) -> Dataset:
         _report_changes(name, edge_ends(arrays.edge_index, nodes), nodes, edges)
     if arrays.x is not None:
         x = _features(arrays.x, nodes)
+    elif task.level.name == "link":
+        x = identity_features(map(str, range(nodes)))
     else:
         warn(f"{name} has no node features, so structural ones are made from its edges.")
         x = (structural_features if ptr is None else role_features)(edges.undirected.index, nodes)
-    return Dataset(
+    data = Dataset(
         name=name,
         task=task,
         x=x,
@@ -133,6 +146,7 @@ def _graph(name: str, arrays: Arrays, task: Task) -> Dataset:
         ),
         facts=SourceFacts(loops=edges.loops),
     )
+    return with_links(data) if task.level.name == "link" else data
 
 
 def _count_nodes(arrays: Arrays) -> int:

@@ -37,14 +37,15 @@ def by_group(data: Dataset, groups: np.ndarray, column: str) -> Dataset:
     return replace(data, groups=merged_groups(rows if data.groups is None else data.groups, groups))
 
 
-def by_array(data: Dataset, kind: str, column: str, values: np.ndarray | None) -> Dataset:
-    """Split by a member of an npz file or an attribute of a PyG object."""
+def checked_array(data: Dataset, kind: str, column: str, values: np.ndarray | None) -> np.ndarray:
+    """The times or the groups in a member of an npz file or an attribute of a PyG object. Links have them by edge."""
+    rows, row = (len(data.y), data.task.level.name) if data.links is None else (len(data.edges), "edge")
     option = f"--split {kind}:{column}"
     if values is None:
         raise InputError(f"{option}: {data.name} has no array called {column!r}.")
-    if values.shape not in ((len(data.y),), (len(data.y), 1)) or values.dtype.kind not in "biufUSM":
+    if values.shape not in ((rows,), (rows, 1)) or values.dtype.kind not in "biufUSM":
         raise InputError(
-            f"{option} needs one value for each of the {len(data.y):,} {data.task.level.name}s, "
+            f"{option} needs one value for each of the {rows:,} {row}s, "
             f"and {column!r} is {values.dtype} {list(values.shape)}."
         )
     if kind == "time" and values.dtype.kind in "US":
@@ -52,6 +53,4 @@ def by_array(data: Dataset, kind: str, column: str, values: np.ndarray | None) -
     values = values.ravel()
     ranks = np.unique(values, return_inverse=True)[1]
     unknown = values != values  # NaN and NaT.
-    if kind == "time":
-        return by_time(data, np.where(unknown, np.nan, ranks), column)
-    return by_group(data, np.where(unknown, -1, ranks), column)
+    return np.where(unknown, np.nan if kind == "time" else -1, ranks)

@@ -13,6 +13,7 @@ from unsmooth.data.schema import ArraySchema, Encoding
 from unsmooth.features.blocks import Features, Mask, to_dense
 from unsmooth.features.chirality import chirality_features, count_stereoisomers
 from unsmooth.features.descriptors import atom_descriptors, molecule_descriptors
+from unsmooth.links import Links
 from unsmooth.memory import check_memory
 from unsmooth.tasks.task import Task
 
@@ -114,6 +115,7 @@ class Dataset:
             It is sparse if `x` is sparse and has the features of a text or of hundreds of categories.
         edges: As they were given. A model decides whether to merge them.
         ptr: At graph level, int64 [graphs + 1]: graph g has the nodes from ptr[g] up to ptr[g + 1], at least one.
+        links: At link level, the pairs of nodes that are its rows. `listing` is then about the nodes.
         y: float64 [rows, targets]: a class index, a 0 or 1, or a measurement. NaN is unknown.
         public_splits: The splits that came with the data. Seed s uses number s modulo their count.
         groups: int64 [rows]: rows with one value, such as copies of a molecule, share a part of any split.
@@ -132,6 +134,7 @@ class Dataset:
     unknown: Mask | None = None
     edges: Edges
     ptr: np.ndarray | None = None
+    links: Links | None = None
     y: np.ndarray
     public_splits: tuple[Split, ...] = ()
     groups: np.ndarray | None = None
@@ -171,7 +174,9 @@ class Dataset:
         splits = [part for split in self.public_splits for part in (split.train, split.val, split.test)]
         edges = self.edges.index, self.edges.weight, self.edges.attr, self.edges.type
         digest = hashlib.sha256(repr((self.task, self.x.shape, self.split, self.missing, self.smiles)).encode())
-        for array in (*_arrays(self.x), *_arrays(self.unknown), *edges, self.ptr, self.y, self.groups, *splits):
+        links = () if self.links is None else (self.links.pairs, self.links.withheld, self.links.space.sides)
+        features = *_arrays(self.x), *_arrays(self.unknown)
+        for array in (*features, *edges, self.ptr, self.y, self.groups, *splits, *links):
             digest.update(b"none" if array is None else repr((array.shape, array.dtype.str)).encode())
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()

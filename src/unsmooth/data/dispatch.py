@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from unsmooth.data import column_splits, given_splits, pyg_objects
+from unsmooth.data import column_splits, given_splits, link_splits, pyg_objects
 from unsmooth.data.arrays import Arrays, Vocabulary, assemble, assemble_like
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.download import locate
@@ -21,11 +21,11 @@ from unsmooth.data.options import DataOptions, InMemory
 from unsmooth.data.schema import ArraySchema, Encoding, TableSchema, same_features
 from unsmooth.data.splits import mention_rare_classes, parse_split, split_column, split_name
 from unsmooth.errors import InputError, unknown, warn
-from unsmooth.tasks.inference import parse_kind
+from unsmooth.tasks.inference import asks_for_links, parse_kind
 from unsmooth.tasks.task import Task
 
 _DEFAULTS = DataOptions()
-_FOR_ANY_SOURCE = ("task", "log_target", "split", "missing")
+_FOR_ANY_SOURCE = ("task", "log_target", "split", "missing", "directed")
 
 
 def load(source: Any, options: DataOptions = _DEFAULTS) -> Dataset:
@@ -42,6 +42,12 @@ def load(source: Any, options: DataOptions = _DEFAULTS) -> Dataset:
         raise InputError("--val and --test give the split, so leave out --split.")
     missing = None if options.missing is None else parse_missing(options.missing)
     data = _read(source, replace(options, split=split, missing=missing))
+    if data.links is None:
+        _refuse(options, ["directed"], "it is for --task link. For a network, see --set direction=keep")
+    elif dictionary is not None:
+        raise InputError("split= as a dictionary names nodes or graphs. Give the held-out links as val= and test=.")
+    elif not (split or data.split or data.public_splits):
+        split = "/".join(map(str, data.task.level.split_shares))
     if dictionary is not None:
         data = given_splits.with_dictionary(data, dictionary, source)
     if (split or data.split, missing or data.missing) != (data.split, data.missing):
@@ -106,23 +112,36 @@ def load_like(
 def _read(source: Any, options: DataOptions) -> Dataset:
     if isinstance(source, Dataset):
         _allow_only(options, _FOR_ANY_SOURCE, "this data is already loaded")
-        if options.task is not None and parse_kind(options.task, source.task.level) != source.task.target.kind:
+        _refuse(options, ["directed"], "this data is already loaded")
+        if options.task is not None and not _is_task_of(source, options.task):
             raise InputError(f"{source.name} is loaded as {source.task}. Give --task when it is first read.")
         if split_column(options.split) and options.split != source.split:
             raise InputError(f"{source.name} is already loaded. Give --split {options.split} when it is first read.")
         was_timed = (source.split or "").startswith("time:")
-        data = replace(source, public_splits=()) if was_timed and options.split not in (None, source.split) else source
+        data, is_resplit = source, options.split not in (None, source.split)
+        if is_resplit and was_timed:
+            data = replace(data, public_splits=())
+        if is_resplit and data.links is not None and options.split != "public":
+            data = replace(data, links=replace(data.links, withheld=None), public_splits=())
     elif found := _arrays(source, options, _FOR_ANY_SOURCE, None):
         name, arrays = found
         implied = "regression" if options.log_target and not (arrays.kind or arrays.classes) else None
-        data = assemble(name, arrays, options.task or implied)
+        data = assemble(name, arrays, options.task or implied, options.directed)
         if by_column := split_column(options.split):
-            data = column_splits.by_array(data, *by_column, arrays.other(by_column[1]))
+            (kind, column), splits = by_column, column_splits if data.links is None else link_splits
+            values = column_splits.checked_array(data, kind, column, arrays.other(column))
+            data = (splits.by_time if kind == "time" else splits.by_group)(data, values, column)
     else:
         data = _tables(source, options, None)
     if (known := _name(source)) and (metric := NAMED[known].metric) and not (options.task or options.target):
         data = replace(data, task=replace(data.task, metric=metric))
     return _on_log_scale(data) if options.log_target and not data.task.target.log_scale else data
+
+
+def _is_task_of(data: Dataset, option: str) -> bool:
+    if asks_for_links(option) or data.links is not None:
+        return asks_for_links(option) and data.links is not None
+    return parse_kind(option, data.task.level) == data.task.target.kind
 
 
 def _name(source: Any) -> str | None:

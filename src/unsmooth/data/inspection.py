@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from unsmooth.data.dataset import Dataset
+from unsmooth.data.link_tasks import hold_out
 from unsmooth.data.splits import make_split, split_name
 from unsmooth.errors import InputError
 
@@ -26,6 +27,7 @@ def summary(data: Dataset) -> dict[str, Any]:
         "edge_features": data.edges.num_features,
         "weighted": data.edges.weight is not None,
         "directed": data.edges.is_directed,
+        "links": data.links and data.links.space.kind,
         "edge_types": len(data.edges.type_names),
         "labelled": len(data.labelled),
         "classes": len(task.target.classes) if task.target.kind == "classification" else None,
@@ -72,6 +74,7 @@ def _split(data: Dataset) -> dict[str, Any]:
     name = split_name(data)
     try:
         split = make_split(data, 0)
+        hold_out(data, 0)
     except InputError as error:
         return {"name": name, "train": None, "val": None, "test": None, "problem": str(error)}
     return {"name": name, "train": len(split.train), "val": len(split.val), "test": len(split.test)}
@@ -83,7 +86,7 @@ def homophily(data: Dataset, pairs: sparse.csr_array | None = None) -> dict[str,
     For other kinds of target, return the correlation of the first target between the two ends of an edge.
     """
     result: dict[str, float | None] = dict.fromkeys(("homophily", "homophily_by_chance", "neighbour_correlation"))
-    if data.task.level.many_graphs:
+    if not data.task.level.rows_are_nodes:
         return result
     first, second = (data.y[ends, 0] for ends in (_pairs(data) if pairs is None else pairs).nonzero())
     known = ~np.isnan(first + second)

@@ -63,6 +63,10 @@ def _parse(text: str) -> tuple[str, float]:
 
 
 def _candidates(data: Dataset, split: Split, mode: str) -> np.ndarray:
+    if data.links is not None:
+        if mode != "rows":
+            raise InputError(f"--missing {mode} is for labelled nodes or graphs. For links, use rows:P or cells:P.")
+        return np.arange(data.num_nodes)
     eligible = np.full(len(data.y), mode != "held-out")
     eligible[split.val] = eligible[split.test] = True
     eligible[split.train] = mode == "rows"

@@ -12,6 +12,7 @@ _CHOICES = {
     "date_order": ("dmy", "mdy"),
     "bounds": ("value", "unknown"),
     "header": ("yes", "no"),
+    "directed": ("yes", "no"),
 }
 
 
@@ -33,12 +34,13 @@ class DataOptions:
 
     Attributes:
         target: The column to predict. Repeat the option to predict several columns.
-        task: The kind of task: classification, regression or multilabel. By default, it is inferred from the target.
+        task: The kind of task: classification, regression, multilabel, or link to predict the edges themselves. By
+            default, it is inferred from the target, and a graph with nothing else to predict is a link task.
         log_target: Fit the logarithm of a skewed regression target. Predictions and scores stay in the target's units.
         split: How to split the labelled rows: public, stratified, scaffold, 10-fold, time:COLUMN (the oldest rows
             train), group:COLUMN (the rows of a group stay together), or the training, validation and test shares, such
             as 0.6/0.2/0.2. By default, the data's own split, or else a stratified one.
-        val: A file of the validation rows: further molecules or nodes, or the ids of nodes or graphs.
+        val: A file of the validation rows: further molecules, nodes or links, or the ids of nodes or graphs.
         test: A file of the test rows, in the same form. The rows that neither file lists train.
         missing: Remove a share P of the features, to test a model without them: held-out:P (of validation and test
             nodes), unlabelled:P (of nodes outside training), rows:P (of all nodes) or cells:P (single values).
@@ -55,6 +57,8 @@ class DataOptions:
         type_column: The column of the edge table that holds each edge's type. Give none to use no types.
         bipartite: A column of edge ends whose ids are another kind of node than those of the node table, such as items
             beside users. Give none to read both ends as one kind. By default, the names of the columns decide.
+        directed: For a link task, whether a link has a direction. By default it has one if some edges have a return
+            edge and others have none.
         smiles_column: The column that holds the molecules as SMILES.
         split_column: The column that says train, valid or test for each row. Give none to use no such column.
         graph_column: The column that says which graph each node is in. Give none to read the tables as one graph.
@@ -90,6 +94,7 @@ class DataOptions:
     weight_column: str | None = None
     type_column: str | None = None
     bipartite: tuple[str, ...] = ()
+    directed: Literal["yes", "no"] | None = None
     smiles_column: str | None = None
     split_column: str | None = None
     graph_column: str | None = None
@@ -130,7 +135,7 @@ def _coerce(name: str, value: Any, default: Any) -> Any:
     several = isinstance(value, Iterable) and not isinstance(value, str)
     if isinstance(default, tuple):
         return tuple(map(str, value)) if several else (str(value),)
-    if name == "header" and isinstance(value, bool):
+    if name in ("header", "directed") and isinstance(value, bool):
         return "yes" if value else "no"
     if name == "log_target":
         return bool(value)

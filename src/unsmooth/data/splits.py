@@ -62,7 +62,8 @@ def split_name(data: Dataset) -> str:
 def make_split(data: Dataset, seed: int) -> Split:
     """The split that `data.split` names. No part is empty, and the same seed gives the same split."""
     spec = split_name(data)
-    if spec == "public" or spec.startswith("time:"):  # The reader has made these.
+    is_held_out = data.links is not None and data.links.visible is not None
+    if spec == "public" or spec.startswith("time:") or is_held_out:  # These were made before.
         return data.public_splits[seed % len(data.public_splits)]
     rows = data.labelled
     units = _units(data, rows, by_scaffold=spec == "scaffold")
@@ -139,6 +140,8 @@ def _require_enough(data: Dataset, spec: str, rows: int, units: int) -> None:
     rows_needed = math.ceil(1 / min(_parse_shares(spec)) - 1e-3) if "/" in drawn else 0
     units_needed = max(int(spec.removesuffix("-fold")), 4) if drawn.endswith("-fold") else 3
     if rows < (needed := max(rows_needed, units_needed)):
+        if data.links is not None:
+            raise InputError(f"{data.name} has {rows:,} links, and the split {spec} needs at least {needed:,}.")
         raise InputError(
             f"{data.name} has {rows:,} labelled {data.task.level.name}s, and the split {spec} needs at least "
             f"{needed:,}. Label more, or choose another --split."

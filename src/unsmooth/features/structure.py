@@ -23,6 +23,16 @@ def structural_features(edge_index: np.ndarray, num_nodes: int, names: Iterable[
     return np.hstack([role_features(edge_index, num_nodes), _positions(adjacency, keys)])
 
 
+def identity_features(names: Iterable[str]) -> np.ndarray:
+    """float32 [nodes, 65]: a 1, and 64 random signs that are a hash of the node's name.
+
+    They are for predicting links, where a feature made from the edges would give the training links away. The signs of
+    two nodes are nearly orthogonal, so the product of their propagated features estimates the paths between them.
+    """
+    bits = np.unpackbits(_hashes(names).view(np.uint8).reshape(-1, 8), axis=1)
+    return np.pad(bits.astype(np.float32) * 2 - 1, ((0, 0), (1, 0)), constant_values=1)
+
+
 def role_features(edge_index: np.ndarray, num_nodes: int) -> np.ndarray:
     """float32 [nodes, 16] from degrees within three steps. The scales are fixed, so they mean the same on any graph."""
     adjacency = _adjacency(edge_index, num_nodes)

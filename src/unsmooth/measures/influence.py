@@ -89,7 +89,7 @@ def _sampled_groups(data: Dataset, most_nodes: int) -> list[np.ndarray]:
     if data.ptr is not None:
         graphs = sample(len(data.ptr) - 1, MOST_GRAPHS)
         return [np.random.default_rng(0).integers(data.ptr[graphs], data.ptr[graphs + 1])]
-    nodes = data.labelled if len(data.labelled) else np.arange(data.num_nodes)
+    nodes = data.task.level.nodes_of(data, data.labelled) if len(data.labelled) else np.arange(data.num_nodes)
     return list(nodes[sample(len(nodes), most_nodes), None])
 
 

@@ -13,6 +13,7 @@ from unsmooth.errors import InputError
 from unsmooth.measures.layers import visible_labels
 from unsmooth.measures.matrix import as_matrix, centred, check_rows, divided, sample
 from unsmooth.measures.probe_score import ROUNDING
+from unsmooth.tasks.targets import Flags
 
 PERPLEXITY = 30
 
@@ -22,7 +23,7 @@ def tsne(
 ) -> dict[str, Any]:
     """`{"classes": [name], "labels": [class index, value or None], "layers": {"5": [[x, y]]}}`, within ±1.
 
-    Every layer shows the same sample: nodes, or at graph level the means of graphs. It is drawn from the training and
+    Every layer shows the same sample: nodes, the means of graphs, or pairs. It is drawn from the training and
     validation rows first, and only these show a label, that of the first target. A collapsed state is drawn as one
     point, and a state that is not finite is left out.
 
@@ -43,9 +44,10 @@ def tsne(
         check_rows(h, data.num_nodes, "nodes")
         if np.isfinite(h).all():
             maps[str(layer)] = _embed(data.task.level.mean_by_row(data, h)[rows]).round(3).tolist()
-    number = float if data.task.target.kind == "regression" else int
+    target = data.task.target
+    number = float if target.kind == "regression" else int
     return {
-        "classes": list(data.task.target.classes or (("0", "1") if data.task.target.kind == "multilabel" else ())),
+        "classes": list(target.answers if isinstance(target, Flags) else target.classes),
         "labels": [None if math.isnan(label) else number(label) for label in labels[rows]],
         "layers": maps,
     }

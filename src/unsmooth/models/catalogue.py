@@ -7,7 +7,7 @@ from unsmooth.fields import allowed, settings_of
 from unsmooth.models.registry import BACKBONE_CHOICES
 from unsmooth.nn.component import Component
 from unsmooth.remedies import REMEDIES
-from unsmooth.tasks.levels import GRAPH, LEVELS
+from unsmooth.tasks.task import LEVELS
 from unsmooth.training.settings import GROUPS, Settings
 
 
@@ -19,7 +19,8 @@ def catalogue() -> dict[str, Any]:
         "methods": [plain | unchanged, *remedies],
         "backbones": [_entry(backbone) for backbone in BACKBONE_CHOICES.values()],
         "settings": [entry for group in GROUPS for entry in _settings(getattr(Settings, group))],
-        "graph_defaults": GRAPH.defaults,
+        "graph_defaults": LEVELS["graph"].defaults,
+        "link_defaults": LEVELS["link"].defaults,
     }
 
 

@@ -45,6 +45,8 @@ class Model(ABC):
         *,
         keep: str | Sequence[str] = (),
         explain: bool = False,
+        pairs: Any = None,
+        top: int | None = None,
         workers: int | None = None,
         progress: bool = True,
         **options: Any,
@@ -55,6 +57,8 @@ class Model(ABC):
             data: Anything that `load` takes, or a list or Series of SMILES. Molecules keep their pandas index.
             keep: Input columns to copy to the result.
             explain: Add the nearest training molecules, or the columns and neighbours that mattered most.
+            pairs: For a link model, the pairs to score on the graph `data`: a file, a DataFrame or a list of pairs.
+            top: For a link model, the number of new links to suggest for each node of the graph `data`.
             workers: The number of processes for molecules. By default one for each core, if there are thousands.
             progress: Show a bar on standard error.
             options: The options of `load`.
@@ -63,7 +67,7 @@ class Model(ABC):
 
         keep = (keep,) if isinstance(keep, str) else tuple(map(str, keep))
         with shown(progress):
-            request = Request(options=DataOptions.of(**options), keep=keep, explain=explain)
+            request = Request(options=DataOptions.of(**options), keep=keep, explain=explain, pairs=pairs, top=top)
             return predict_whole(self, data, request, workers)
 
     def embed(self, data: Any = None, **options: Any) -> "pd.DataFrame":
@@ -82,8 +86,8 @@ class Model(ABC):
         return model_files(self.description(), self.tensors() | (self.reference.tensors() if self.reference else {}))
 
     def remembering(self, data: Dataset, split: Split) -> Self:
-        """This model, with a reference to the data that it was trained on."""
-        return replace(self, reference=remember(data, split))
+        """This model, with a reference to the data that it was trained on. A link model needs none."""
+        return replace(self, reference=remember(data, split)) if data.links is None else self
 
     @property
     def libraries_of_features(self) -> set[str]:
@@ -109,8 +113,10 @@ class Model(ABC):
         return self.task.target.decode(self.logits(data))
 
     def tabulate(self, data: Dataset, columns: dict[str, np.ndarray], split: Split | None = None) -> "pd.DataFrame":
-        from unsmooth.models.predictions import prediction_table
+        from unsmooth.models.predictions import pair_table, prediction_table
 
+        if data.links is not None and split is not None:
+            return pair_table(data, columns, split)
         return prediction_table(data, columns, self.similarity(data), split)
 
     def similarity(self, data: Dataset) -> dict[str, np.ndarray]:

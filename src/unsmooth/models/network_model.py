@@ -86,7 +86,10 @@ class NetworkModel(Model):
     @torch.no_grad()
     def embeddings(self, data: Dataset) -> np.ndarray:
         stack, shape, level = self.stacks[-1].eval(), self.learner.settings.architecture, self.task.level
-        row_states = level.row_states("mean" if shape.pooling == "attention" else shape.pooling, 0)
+        if data.links is not None:  # A link model embeds the nodes.
+            x, graph = self.inputs(data)
+            return deque(stack.states(stack.encoder(x), graph), 1)[0].cpu().numpy()
+        row_states = level.row_states(replace(shape, pooling="mean") if shape.pooling == "attention" else shape, 0)
 
         def embed(batch: Batch) -> Tensor:
             # Without a head the last state is the output itself, so take the one before.

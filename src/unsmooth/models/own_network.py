@@ -87,6 +87,8 @@ class OwnNetwork(Network):
         return defaults | {"head": "linear", "scaling": "none"}
 
     def check(self, data: Dataset) -> None:
+        if data.links is not None:
+            raise InputError("A model= of your own cannot predict links here. Give its convolution as the backbone.")
         for remedy in self.settings.remedies:
             if not isinstance(remedy, DSGNN | DropEdge) and remedy.stages() != ["penalty"]:
                 raise InputError(

@@ -33,7 +33,7 @@ def probe_model(model: NetworkModel, data: Dataset, split: Split) -> pd.DataFram
         logits = stack.readout(parts, stack.first_state(encoded, graph), states[-1], scope)
         loss = Loss(model.task.target, data.y, LossSettings(), split.train, graph.device)
         norms = gradient_norm(loss(logits[:, split.train], split.train), states)
-        influence = influence_by_hop(states[-1] if data.task.level.many_graphs else logits.mean(0), x, data)
+        influence = influence_by_hop(logits.mean(0) if data.task.level.rows_are_nodes else states[-1], x, data)
     energy: Energy = "symmetric" if model.learner.aggregation == "symmetric" else "plain"
     table = measure_layers(states, data, split, gradient_norms=norms, energy=energy)
     table.attrs = influence.attrs()

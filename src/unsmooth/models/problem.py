@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from unsmooth.data.dataset import Dataset, Split
+from unsmooth.data.link_tasks import hold_out
 from unsmooth.data.missing import blank
 from unsmooth.data.splits import make_split, split_name
 from unsmooth.errors import InputError
@@ -43,7 +44,8 @@ class Problem:
 
     @classmethod
     def of(cls, data: Dataset, seed: int, metric: str) -> Self:
-        origin, split = Origin.of(data, seed), make_split(data, seed)
+        origin, data = Origin.of(data, seed), hold_out(data, seed)
+        split = make_split(data, seed)
         y, visible = np.full_like(data.y, np.nan), np.concatenate([split.train, split.val])
         y[visible] = data.y[visible]
         only_split = Split(split.train, split.val, split.test[:0])

@@ -14,6 +14,7 @@ from unsmooth.models.model_function import ModelFunction
 from unsmooth.models.network import Network
 from unsmooth.models.tabular.kernel import KernelMachine
 from unsmooth.models.tabular.learner import TabularLearner
+from unsmooth.models.tabular.overlap import OverlapLearner
 from unsmooth.models.tabular.trees import TreeLearner
 from unsmooth.nn.backbones import BACKBONES
 from unsmooth.nn.backbones.adapter import PREFIX, Factory, PyG
@@ -23,7 +24,7 @@ from unsmooth.remedies.remedy import EXCLUSIVE_STAGES
 from unsmooth.training.settings import Settings
 
 # `--backbone` chooses one of these by the name of its `component`. Any other name gives a `Network`.
-_OTHERS: tuple[type[Linear | TabularLearner], ...] = Linear, TreeLearner, KernelMachine
+_OTHERS: tuple[type[Linear | TabularLearner], ...] = Linear, TreeLearner, KernelMachine, OverlapLearner
 OTHER_LEARNERS = {learner.component.name: learner for learner in _OTHERS}
 BACKBONE_CHOICES: dict[str, type[Component]] = {
     **BACKBONES,

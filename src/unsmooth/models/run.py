@@ -12,6 +12,7 @@ import torch
 
 from unsmooth import __version__, progress
 from unsmooth.data.dataset import Dataset
+from unsmooth.data.link_tasks import hold_out
 from unsmooth.data.splits import make_split
 from unsmooth.kernels import gpu
 from unsmooth.models.learner import Fitted, Learner
@@ -87,7 +88,8 @@ def run(
 
     Ctrl-C after the first epoch ends the training, and gives the best model so far with the status `interrupted`.
     """
-    record, problem = describe(data, learner, seed, device, test), Problem.of(data, seed, learner.metric)
+    record, data = describe(data, learner, seed, device, test), hold_out(data, seed)
+    problem = Problem.of(data, seed, learner.metric)
     if isinstance(learner, Network):
         problem = replace(problem, task=replace(problem.task, own_metric=learner.settings.own.metric))
         record = replace(record, kernels="triton") if _runs_on_triton(learner, device) else record

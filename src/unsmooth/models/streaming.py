@@ -25,11 +25,13 @@ from unsmooth.data.options import DataOptions
 from unsmooth.data.schema import TableSchema
 from unsmooth.data.tables import chunks
 from unsmooth.data.tables.columns import Table
+from unsmooth.data.tables.pairs import read_pairs
 from unsmooth.errors import InputError, warn
 from unsmooth.folder import Folder
 from unsmooth.machine import cpu_count
 from unsmooth.models.chunk_warnings import ChunkWarnings, recorded
 from unsmooth.models.explanation import explanation
+from unsmooth.models.link_predictions import scored_pairs, suggested_links
 from unsmooth.models.model import Model
 from unsmooth.models.pickling import dumps, loads
 from unsmooth.models.predictions import embedding_table, prediction_table, to_csv
@@ -50,6 +52,8 @@ class Request:
     embeddings: bool = False
     explain: bool = False
     keep: tuple[str, ...] = ()
+    pairs: Any = None
+    top: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,7 +132,7 @@ def predict_in_parts(
         for part in parts:
             predicted, unlike = predicted + part.rows - part.skipped, unlike + part.unlike
             yield part
-    if not predicted:
+    if not predicted and _takes_molecules(model):
         raise InputError("No row has a valid SMILES. Name the column with --smiles-column.")
     if model.reference and unlike > _NOTABLE_SHARE * predicted:
         warn(
@@ -138,6 +142,11 @@ def predict_in_parts(
 
 
 def _parts(model: Model, source: Any, request: Request, workers: int | None) -> Generator[Part, None, None]:
+    if model.task.level.name == "link":
+        yield _predict_links(model, source, request)
+        return
+    if request.pairs is not None or request.top is not None:
+        raise InputError(f"--pairs and --top are for a model that predicts links, and this one is for {model.task}.")
     said, found = ChunkWarnings(), None
     if isinstance(model.encoding, TableSchema) and _takes_molecules(model):
         with said.collected():
@@ -174,6 +183,24 @@ def _predict(model: Model, data: Dataset, request: Request) -> Part:
     return Part(
         tables=tables, rows=len(tables[0]), skipped=len(data.listing.reasons if data.listing else ()), unlike=unlike
     )
+
+
+def _predict_links(model: Model, source: Any, request: Request) -> Part:
+    if request.predictions and (request.pairs is None) == (request.top is None):
+        raise InputError("This model predicts links. Give either --pairs FILE to score some, or --top K to find some.")
+    if request.explain:
+        raise InputError("--explain is for models of nodes or graphs, and this one predicts links.")
+    if request.keep and request.pairs is None:
+        raise InputError("For a link model, --keep copies columns of --pairs, so it needs that option.")
+    data, tables, skipped = model.read(source, request.options), [], 0
+    if request.pairs is not None:
+        tables.append(scored_pairs(model, data, read_pairs(request.pairs, data, request.options, request.keep)))
+        skipped = int((tables[0]["reason"] != "").sum())
+    elif request.top is not None:
+        tables.append(suggested_links(model, data, request.top))
+    if request.embeddings:
+        tables.append(embedding_table(data, model.embeddings(data)))
+    return Part(tables=tables, rows=len(tables[0]), skipped=skipped, unlike=0)
 
 
 def _chunk(model: Model, request: Request, table: Table) -> Part:

@@ -26,6 +26,9 @@ class Architecture:
     pooling: Literal["max", "mean", "sum", "attention"] = setting(
         "max", "For graph tasks: how the states of a graph's nodes are combined."
     )
+    common_neighbours: bool = setting(
+        False, "For link tasks: a pair is scored from the states of its common neighbours too, as in NCN."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

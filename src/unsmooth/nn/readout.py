@@ -22,7 +22,7 @@ class Readout(nn.Module):
     def __init__(self, site: Site, pooled_width: int | None = None) -> None:
         super().__init__()
         self.width = site.architecture.width
-        self.pooling = site.level.row_states(site.architecture.pooling, pooled_width or site.inputs)
+        self.pooling = site.level.row_states(site.architecture, pooled_width or site.inputs)
 
     def scored(self, state: Tensor, scope: Scope) -> Tensor:
         """The state of each scored row."""

@@ -30,7 +30,7 @@ class Labels(Remedy):
     shown: float = setting(0.7, "The share of the training labels that a training step shows.", zero=False, below=1)
 
     def objection(self, task: Task, backbone: Backbone, architecture: Architecture) -> str | None:
-        if task.level.name != "node":
+        if not task.level.rows_are_nodes:
             return "it passes labels between the nodes of one graph"
         return super().objection(task, backbone, architecture)
 

@@ -15,6 +15,8 @@ def in_words(found: FitFindings) -> list[str]:
 def model_name(run: ScoredRun) -> str:
     if run.learner == "kernel":
         return "a support-vector machine"
+    if run.backbone == "overlap":
+        return run.recipe
     if run.learner == "trees":
         return f"trees on features from {counted(run.depth, 'hop')}"
     return f"{run.method} on {run.backbone} at depth {run.depth}" if run.depth else "a model without edges"

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from unsmooth.data.dataset import Dataset
+from unsmooth.data.link_tasks import hold_out
 from unsmooth.data.missing import blank
 from unsmooth.data.splits import make_split
 from unsmooth.kernels import gpu
@@ -70,8 +71,9 @@ class Job:
         from unsmooth.measures.tsne import tsne
         from unsmooth.models.probing import layer_states
 
-        split = make_split(self.data, self.seed)
-        data = blank(self.data, split, self.seed)
+        data = hold_out(self.data, self.seed)
+        split = make_split(data, self.seed)
+        data = blank(data, split, self.seed)
         states = layer_states(model, data) if isinstance(model, NetworkModel) else model.states(data)
         measures = ["row_diff", "col_diff"]
         table = measure_layers(states, data, split, only=measures)[["layer", *measures]]

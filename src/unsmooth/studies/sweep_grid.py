@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from unsmooth.data.dataset import Dataset
+from unsmooth.data.link_tasks import hold_out
 from unsmooth.data.splits import make_split
 from unsmooth.errors import InputError
 from unsmooth.models.customising import resolve_with_functions
@@ -81,7 +82,7 @@ def grid(
             job = Job(data, learner, seed, layers=layers and learner.depth == deepest and seed == seeds[0])
             jobs.setdefault(job.key(), job)
     for seed in seeds:
-        make_split(datasets[0], seed)
+        make_split(hold_out(datasets[0], seed), seed)
     return list(jobs.values())
 
 

@@ -15,11 +15,16 @@ _NEUTRAL_NAMES = (["y"], ["target"])
 _SMOOTHNESS = 0.4
 
 
+def asks_for_links(text: str | None) -> bool:
+    """Whether `--task` says link, in any usual spelling."""
+    return "".join(filter(str.isalpha, (text or "").casefold())) in ("link", "links", "linkprediction")
+
+
 def parse_kind(text: str, level: Level) -> str:
     """Return the kind of target that `--task` names. The text may start with the level, as `inspect` prints it."""
     kind = "".join(filter(str.isalpha, text.casefold())).removeprefix(level.name)
     if kind not in TARGETS:
-        raise InputError(f"--task, for this {level.name}-level data: {unknown('task', text, TARGETS)}")
+        raise InputError(f"--task, for this {level.name}-level data: {unknown('task', text, [*TARGETS, 'link'])}")
     return kind
 
 

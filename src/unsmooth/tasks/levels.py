@@ -1,4 +1,4 @@
-"""What a row of the labels is: a node or a graph. Everything that depends on that is a member of its `Level`."""
+"""What a row of the labels is: a node, a graph or a link. What depends on that is a member of its `Level`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from unsmooth.batches import Batch, Inputs
     from unsmooth.data.dataset import Dataset
     from unsmooth.index import Index
+    from unsmooth.nn.architecture import Architecture
     from unsmooth.tasks.pooling import RowStates
 
 _NODES_IN_AN_INFERENCE_BATCH = 4096  # The states of so many nodes stay in the processor's cache.
@@ -24,6 +25,9 @@ class Batching:
     batch_size: int = setting(64, "The number of graphs in a mini-batch, over all processes.", least=1)
     partitions: int = setting(0, "For node tasks: cut the graph into this many parts, and train on a few at a time.")
     partitions_per_batch: int = setting(4, "The number of parts in a mini-batch.", least=1)
+    link_batches: int = setting(
+        4, "For link tasks: the steps of an epoch. Each scores its share of the links, and hides their edges.", least=2
+    )
     recompute: bool | Literal["auto"] = setting(
         "auto", "Save memory by keeping only √depth states, and computing the others again in the backward pass."
     )
@@ -44,12 +48,16 @@ class Level(ABC):
         many_graphs: The data is a set of small graphs, and not one large graph. Models have other defaults for those.
         split_shares: The default shares of the training, validation and test rows.
         defaults: The settings that it changes.
+        rows_are_nodes: Row r is node r.
+        row_floats: The states of the hidden width that `row_states` keeps for each row, if it has weights.
     """
 
     name: ClassVar[str]
     many_graphs: ClassVar[bool]
     split_shares: ClassVar[tuple[float, float, float]]
     defaults: ClassVar[Mapping[str, Any]]
+    rows_are_nodes: ClassVar[bool] = False
+    row_floats: ClassVar[float] = 0
 
     @abstractmethod
     def objection(self, settings: Mapping[str, Any]) -> str | None:
@@ -72,12 +80,16 @@ class Level(ABC):
         """For each row, what a linear model needs of its nodes' states to tell how much signal they hold."""
 
     @abstractmethod
-    def row_states(self, pooling: str, width: int) -> "RowStates":
+    def row_states(self, architecture: "Architecture", width: int) -> "RowStates":
         """The part of a network that turns the states of nodes into those of rows."""
 
     @abstractmethod
     def is_batched(self, batching: Batching) -> bool:
         """Whether an epoch has several steps, which several processes could share."""
+
+    def passes_per_epoch(self, batching: Batching) -> int:
+        """How often an epoch of training runs the stack on each node."""
+        return 1
 
     @abstractmethod
     def batch_share(self, data: "Dataset", batching: Batching) -> float:
@@ -106,9 +118,10 @@ class NodeLevel(Level):
     many_graphs = False
     split_shares = 0.6, 0.2, 0.2
     defaults = {"head": "none"}
+    rows_are_nodes = True
 
     def objection(self, settings: Mapping[str, Any]) -> str | None:
-        return None
+        return _objection_to_link_settings(settings)
 
     def nodes_of(self, data: "Dataset", rows: np.ndarray) -> np.ndarray:
         return rows
@@ -122,7 +135,7 @@ class NodeLevel(Level):
     def summary_by_row(self, data: "Dataset", states: np.ndarray) -> np.ndarray:
         return states
 
-    def row_states(self, pooling: str, width: int) -> "RowStates":
+    def row_states(self, architecture: "Architecture", width: int) -> "RowStates":
         from unsmooth.tasks.pooling import ScoredNodes
 
         return ScoredNodes()
@@ -174,7 +187,7 @@ class GraphLevel(Level):
             return "partitions is for node tasks. A graph task already trains in batches; see batch_size."
         if settings["head"] == "none":
             return "head=none is for node tasks. A graph task needs a head after its pooling."
-        return None
+        return _objection_to_link_settings(settings)
 
     def nodes_of(self, data: "Dataset", rows: np.ndarray) -> np.ndarray:
         return np.flatnonzero(np.isin(data.graph_of_node, rows))
@@ -189,10 +202,10 @@ class GraphLevel(Level):
         """Averaging over neighbours barely moves a graph's mean. What it erases shows in the maximum."""
         return np.hstack([self.mean_by_row(data, states), np.maximum.reduceat(states, data.offsets[:-1])])
 
-    def row_states(self, pooling: str, width: int) -> "RowStates":
+    def row_states(self, architecture: "Architecture", width: int) -> "RowStates":
         from unsmooth.tasks.pooling import Pooling
 
-        return Pooling(pooling, width)
+        return Pooling(architecture.pooling, width)
 
     def is_batched(self, batching: Batching) -> bool:
         return True
@@ -216,7 +229,12 @@ class GraphLevel(Level):
 
 
 NODE, GRAPH = NodeLevel(), GraphLevel()
-LEVELS: dict[str, Level] = {level.name: level for level in (NODE, GRAPH)}
+
+
+def _objection_to_link_settings(settings: Mapping[str, Any]) -> str | None:
+    if settings["common_neighbours"] or settings["link_batches"] != Batching.link_batches:
+        return "common_neighbours and link_batches are for link tasks. See --task link."
+    return None
 
 
 def _graph_batches(inputs: "Inputs", order: "Index", size: int, process: Process) -> Iterator["Batch"]:

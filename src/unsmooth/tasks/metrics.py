@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -118,6 +119,22 @@ def _spearman(y: np.ndarray, predicted: np.ndarray) -> float:
     return spearmanr(y, predicted).statistic if predicted.min() < predicted.max() else 0.0
 
 
+def _negatives_ahead(y: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each positive row, how many negative ones score higher, and how many score higher or the same."""
+    negatives, positives = np.sort(-predicted[y == 0]), -predicted[y == 1]
+    return np.searchsorted(negatives, positives), np.searchsorted(negatives, positives, side="right")
+
+
+def _hits(most: int, y: np.ndarray, predicted: np.ndarray) -> float:
+    """The share of the positive rows that score above the `most`-th best negative one, as in the OGB."""
+    return float(np.mean(_negatives_ahead(y, predicted)[1] < most)) if y.min() < y.max() else math.nan
+
+
+def _mrr(y: np.ndarray, predicted: np.ndarray) -> float:
+    """Each positive row is ranked among all the negative ones. A tie counts as half."""
+    return np.mean(1 / (1 + np.mean(_negatives_ahead(y, predicted), axis=0))) if y.min() < y.max() else math.nan
+
+
 def _adjusted_share(share: float, count: int) -> float:
     """Two successes and two failures are added, or a perfect score on few rows would seem certain."""
     return (share * count + 2) / (count + 4)
@@ -165,7 +182,7 @@ _ALL = (
     Metric(
         name="roc_auc",
         title="ROC AUC",
-        kinds=("classification", "multilabel"),
+        kinds=("classification", "multilabel", "links"),
         higher_is_better=True,
         function=_roc_auc,
         variance=_variance_of_area,
@@ -173,7 +190,7 @@ _ALL = (
     Metric(
         name="average_precision",
         title="average precision",
-        kinds=("classification", "multilabel"),
+        kinds=("classification", "multilabel", "links"),
         higher_is_better=True,
         function=_average_precision,
         variance=_variance_of_precision,
@@ -220,6 +237,26 @@ _ALL = (
         higher_is_better=True,
         function=_spearman,
         variance=_variance_of_rank_correlation,
+    ),
+    *(
+        Metric(
+            name=f"hits@{most}",
+            title=f"Hits@{most}",
+            kinds=("links",),
+            higher_is_better=True,
+            function=partial(_hits, most),
+            variance=_variance_of_precision,
+            factor=100,
+        )
+        for most in (10, 20, 50, 100)
+    ),
+    Metric(
+        name="mrr",
+        title="MRR",
+        kinds=("links",),
+        higher_is_better=True,
+        function=_mrr,
+        variance=_variance_of_precision,
     ),
 )
 

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from unsmooth.graph import Graph, Sparse
 from unsmooth.kernels.aggregate import aggregate
+from unsmooth.kernels.linear import linear
 from unsmooth.kernels.maximum import segment_max
 
 
@@ -43,3 +44,27 @@ class Pooling(RowStates):
         matrix = Sparse(graph.members, shares[:, 0])
         pooled = aggregate(matrix, x)
         return pooled if self.kind == "sum" else pooled / aggregate(matrix, torch.ones_like(shares))
+
+
+class PairStates(RowStates):
+    """ReLU((h_i ⊙ h_j) W + (Σ h_k) V + b), with the sum over the common neighbours k (Wang, Yang and Zhang 2024).
+
+    For an `ordered` pair, h_j is first mapped by a matrix of its own, so that i → j can differ from j → i.
+    """
+
+    def __init__(self, width: int, ordered: bool, common_neighbours: bool) -> None:
+        super().__init__()
+        self.of_product = nn.Parameter(nn.init.xavier_uniform_(torch.empty(width, width)))
+        self.of_common = nn.Parameter(nn.init.xavier_uniform_(torch.empty(width, width))) if common_neighbours else None
+        self.of_target = nn.Parameter(torch.eye(width)) if ordered else None
+        self.bias = nn.Parameter(torch.zeros(width))
+
+    def forward(self, x: Tensor, graph: Graph) -> Tensor:
+        first, second, common = graph.pair_matrices
+        source, target = aggregate(first, x), aggregate(second, x)
+        if self.of_target is not None:
+            target = linear(target, self.of_target)
+        if self.of_common is None:
+            return linear(source * target, self.of_product, self.bias, "relu")
+        joined = torch.cat([source * target, aggregate(common, x)], 1)
+        return linear(joined, torch.cat([self.of_product, self.of_common]), self.bias, "relu")

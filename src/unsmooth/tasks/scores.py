@@ -20,8 +20,7 @@ def scores_by_target(target: Target, predicted: np.ndarray, y: np.ndarray) -> Ta
     `constant`. That holds the best score of each metric that one prediction for all these rows can reach. A score that
     is not defined is None.
     """
-    metrics = [metric for metric in METRICS.values() if target.kind in metric.kinds]
-    found = {}
+    metrics, found = target.metrics, {}
     for position, name in enumerate(target.names):
         known, one = ~np.isnan(y[:, position]), replace(target, names=(name,))
         labels, own = y[known][:, [position]], predicted[known][:, position : position + one.outputs]

@@ -1,4 +1,4 @@
-"""The three kinds of target. Each has its own loss, link function and output columns.
+"""The kinds of target. Each has its own loss, link function and output columns.
 
 Labels `y` are float64 [rows, targets], with NaN for unknown. A model gives logits [rows, outputs], which `decode` turns
 into predictions: probabilities, or values in the user's units.
@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from unsmooth.fields import setting
-from unsmooth.tasks.metrics import Metric
+from unsmooth.tasks.metrics import METRICS, Metric
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -55,6 +55,10 @@ class Target(ABC):
     @property
     def outputs(self) -> int:
         return len(self.names)
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return [metric for metric in METRICS.values() if self.kind in metric.kinds]
 
     def fitted(self, y: np.ndarray) -> Self:
         """This target, with any scaling that it takes from the training labels."""
@@ -221,6 +225,22 @@ class Flags(Target):
     def against_measured(self, predicted: np.ndarray, y: np.ndarray, part: str) -> dict[str, Any]:
         known = ~np.isnan(y)
         return _confusion(self.answers, y[known], predicted[known] > 0.5, part)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Presence(Flags):
+    """Whether a pair of nodes has a link. Half of the rows have one, unlike real pairs, so only their order counts."""
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return [metric for metric in METRICS.values() if "links" in metric.kinds]
+
+    @property
+    def answers(self) -> tuple[str, ...]:
+        return "no link", "link"
+
+    def columns(self, predicted: np.ndarray) -> dict[str, np.ndarray]:
+        return {"score": predicted[:, 0]}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,9 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from unsmooth.tasks.levels import LEVELS, Level
+from unsmooth.errors import InputError
+from unsmooth.links import LinkKind
+from unsmooth.tasks.levels import GRAPH, NODE, Level
+from unsmooth.tasks.link_level import LinkLevel
 from unsmooth.tasks.metrics import METRICS
-from unsmooth.tasks.targets import TARGETS, Target
+from unsmooth.tasks.targets import TARGETS, Presence, Target
+
+LEVELS: dict[str, Level] = {level.name: level for level in (NODE, GRAPH, LinkLevel())}
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,11 @@ class Task:
         classes: Sequence[str] = (),
         metric: str,
         log_scale: bool = False,
+        links: LinkKind | None = None,
     ) -> Self:
         """The task with these names. They are the keys of `to_json`."""
+        if links is not None:
+            return cls(LinkLevel(links), Presence(names=tuple(targets)), metric)
         target = TARGETS[kind](names=tuple(targets), classes=tuple(classes), log_scale=log_scale)
         return cls(LEVELS[level], target, metric)
 
@@ -49,10 +57,15 @@ class Task:
             "classes": list(self.target.classes),
             "metric": self.metric,
             "log_scale": self.target.log_scale,
+            **({"links": self.level.kind} if isinstance(self.level, LinkLevel) else {}),
         }
 
     def __str__(self) -> str:
-        return f"{self.level.name}-{self.target.kind}"
+        return "link-prediction" if isinstance(self.level, LinkLevel) else f"{self.level.name}-{self.target.kind}"
+
+    def require_metric(self, name: str) -> None:
+        if name not in (fitting := [metric.name for metric in self.target.metrics]):
+            raise InputError(f"The metric {name} does not fit {self}. Use {' or '.join(fitting)}.")
 
     def fitted(self, y: np.ndarray, metric: str) -> Self:
         """The task of one run, which has these training labels and this metric."""

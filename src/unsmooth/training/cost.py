@@ -33,6 +33,9 @@ class Estimate:
         self.footprint = sum((component.footprint(site) for component in (*settings.remedies, *others)), backbone)
         self.is_sparse = isinstance(data.x, sparse.csr_array) and not any(c.dense_features for c in components)
         self.nodes, self.edges, self.rows = data.num_nodes, len(data.edges.undirected), len(data.labelled)
+        self.passes = data.task.level.passes_per_epoch(settings.batching)
+        if data.links is not None:  # A step scores its share of the links, and as many negatives.
+            self.rows = self.edges // self.passes
         self.width, self.depth = settings.architecture.width, settings.architecture.depth
 
     def plan(self, device: torch.device | None = None) -> MemoryPlan:
@@ -90,11 +93,16 @@ class Estimate:
         else:
             held, states = depth, depth * layer
         states += 4 * self.rows * (held * footprint.row_floats + depth * footprint.lasting_row_floats)
+        states += 4 * self.rows * self.width * self.data.task.level.row_floats * self._row_state_passes()
         states += (
             _WORKING_STATES * state + self._working_edge_bytes() + 64 * self.edges * len(self.settings.at("penalty"))
         )
         loss = 5 * 4 * self.rows * self.data.task.target.outputs * (1 + footprint.extra_heads)
         return max(states, loss) if recompute else states + loss  # The loss is freed before any layer is recomputed.
+
+    def _row_state_passes(self) -> int:
+        """A readout that keeps something of every layer may turn each of them into rows."""
+        return self.depth if self.footprint.row_floats or self.footprint.lasting_row_floats else 1
 
     def _working_edge_bytes(self) -> float:
         return 4 * self.edges * self.footprint.working_edge_floats
@@ -111,7 +119,7 @@ class Estimate:
         channels = max(
             data.task.target.outputs if weightless and settings.architecture.head == "none" else self.width, 16
         )
-        encoded = self.rows if settings.backbone.rowwise and not data.task.level.many_graphs else nodes
+        encoded = self.rows if settings.backbone.rowwise and data.task.level.rows_are_nodes else nodes
         feature_cells = 8 * data.x.size if self.is_sparse else encoded * data.x.shape[1]
         encoder = 4e-11 * feature_cells * max(self.width, 64) + 3e-9 * nodes * self.width
         layer = channels * (3e-9 * nodes * footprint.node_passes + 3e-10 * self.edges * footprint.edge_passes)
@@ -119,4 +127,8 @@ class Estimate:
             layer += 8e-11 * nodes * self.width**2 * footprint.dense_products
         layers = 0 if settings.backbone.rowwise else self.depth + footprint.extra_layers
         steps = 1 + len(data.y) / settings.batching.batch_size if data.task.level.many_graphs else 1
-        return encoder + layers * layer + steps * (1e-3 + 1.5e-4 * layers)
+        one_pass = encoder + layers * layer + steps * (1e-3 + 1.5e-4 * layers)
+        if row_floats := data.task.level.row_floats:  # The graph is built anew for each step, and the pairs are scored.
+            row = row_floats * self.width * (2e-9 + 3e-11 * self.width)
+            one_pass += 2e-3 + 3e-7 * self.edges + self._row_state_passes() * (4e-4 + self.rows * row)
+        return self.passes * one_pass

@@ -69,6 +69,7 @@ def prepare(
 ) -> Inputs:
     """Merge the edges into a graph, scale the features, and let the `fillers` fill in missing cells."""
     graph = wiring.graph(data, edge_types, device)
+    graph.links = data.links
     scaled = scaler(data.x, data.unknown)
     x: Tensor | Sparse
     if isinstance(scaled, sparse.csr_array):

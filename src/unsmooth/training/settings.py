@@ -18,7 +18,6 @@ from unsmooth.nn.backbones import Backbone
 from unsmooth.nn.component import Component
 from unsmooth.remedies import Remedy
 from unsmooth.tasks.levels import Batching
-from unsmooth.tasks.metrics import METRICS
 from unsmooth.tasks.targets import LossSettings
 from unsmooth.training.optimization import Optimization
 from unsmooth.training.own_functions import OwnFunctions
@@ -125,9 +124,7 @@ class Settings:
         for remedy in self.remedies:
             if objection := remedy.objection(task, self.backbone, self.architecture):
                 raise InputError(f"{remedy.name} does not fit {task} on {backbone_name}: {objection}.")
-        fitting = [name for name, metric in METRICS.items() if task.target.kind in metric.kinds]
-        if self.selection.metric not in fitting:
-            raise InputError(f"The metric {self.selection.metric} does not fit {task}. Use {' or '.join(fitting)}.")
+        task.require_metric(self.selection.metric)
         if objection := task.target.objection(self.loss):
             raise InputError(f"{objection}, and this is {task}.")
         if objection := self._objection_to_trimming() or task.level.objection(self.flat()):

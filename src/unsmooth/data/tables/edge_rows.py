@@ -9,12 +9,13 @@ import pyarrow as pa
 from unsmooth.data.given_splits import PART_OF_WORD
 from unsmooth.data.options import DataOptions
 from unsmooth.data.schema import TableSchema
-from unsmooth.data.tables import edge_columns, names, node_kinds, strings
+from unsmooth.data.tables import edge_columns, link_tables, names, node_kinds, strings
 from unsmooth.data.tables.categories import fold
 from unsmooth.data.tables.columns import Column, Table
 from unsmooth.data.tables.messages import quote, some
 from unsmooth.data.tables.stacking import stack_tables
 from unsmooth.errors import InputError, warn
+from unsmooth.tasks.inference import asks_for_links
 
 Roles = tuple[tuple[str, Column], ...]
 
@@ -29,7 +30,7 @@ class EdgeRows:
         types: The name of each edge's type.
         undirected: Whether the tables declare that each edge has no direction.
         other_kinds: The names of the ends that hold another kind of node, whose ids are written as `name:id`.
-        rest: The columns that may become features.
+        rest: The columns that may become features, or that split the links.
         keys: The role of each of the other columns.
     """
 
@@ -95,7 +96,11 @@ def _read_table(table: Table, nodes: Sequence[Table], options: DataOptions, save
     saved_keys = saved.columns if saved else None
     usual_graph = saved_keys.graph if saved_keys else None, *names.GRAPH
     graph = table.find(options.graph_column) if options.graph_column else table.find(*usual_graph)
-    table = table.without(graph)
+    table, splitting = table.without(graph), list[Column]()
+    if asks_for_links(options.task):
+        split = link_tables.split_of_edges(table, options)
+        splitting = [*split.used, *split.unused]
+        table = table.without(*splitting)
     source, target = edge_columns.edge_ends(table, options, saved_keys)
     rest = table.without(source, target)
     direction, kind = edge_columns.direction_column(rest), None
@@ -107,6 +112,8 @@ def _read_table(table: Table, nodes: Sequence[Table], options: DataOptions, save
     features = rest.named(*options.use, *options.categorical, *saved_features)
     roles = {"from": source, "to": target, "weight": weight, "type": kind, "direction": direction}
     rest = rest.without(weight, *({kind, direction} - features))
+    if asks_for_links(options.task):
+        link_tables.refuse_labels(rest, options)
     if saved is None:
         _mention_unused(rest.without(*features, *rest.named(*options.ignore)))
 
@@ -124,7 +131,7 @@ def _read_table(table: Table, nodes: Sequence[Table], options: DataOptions, save
         types=None if kind is None else _types(kind),
         undirected=_undirected(direction, table.rows)[rows],
         other_kinds=tuple(other_kinds),
-        rest=rest.take(rows),
+        rest=replace(rest, columns=(*rest.columns, *splitting)).take(rows),
         keys=tuple((role, column) for role, column in roles.items() if column),
         skipped=table.rows - len(rows),
     )

@@ -97,14 +97,14 @@ def smiles_column(table: Table, options: DataOptions, saved: KeyColumns | None) 
     if named := table.choose(options.smiles_column, "--smiles-column", *usual):
         cautions.refuse_reactions(named)
         return named
-    found = [column for column in table if "smiles" in names.key(column.name)]
-    found = found or [column for column in table.columns[:200] if _holds_smiles(column)]
+    found = _like_smiles(table)
     for column in found or table.columns[:200]:
         cautions.refuse_reactions(column)
     if not found:
         raise InputError(
             f"{table.file} has no column of SMILES among {table.listed()}. For molecules, name it with "
-            "--smiles-column. For a graph, give the folder of the node and edge tables, or --nodes and --edges."
+            "--smiles-column. For a graph, give the folder of the node and edge tables, or --nodes and --edges. "
+            "For the links of an edge list, give --task link."
         )
     if len(found) > 1:
         listed = some(quote(column.name) for column in found)
@@ -112,6 +112,15 @@ def smiles_column(table: Table, options: DataOptions, saved: KeyColumns | None) 
     if table.has_header:
         warn(f"{table.file}: the molecules were read from {quote(found[0].name)}. See --smiles-column.")
     return found[0]
+
+
+def has_smiles(table: Table, options: DataOptions) -> bool:
+    return bool(options.smiles_column or table.find(*names.SMILES) or _like_smiles(table))
+
+
+def _like_smiles(table: Table) -> list[Column]:
+    found = [column for column in table if "smiles" in names.key(column.name)]
+    return found or [column for column in table.columns[:200] if _holds_smiles(column)]
 
 
 def _holds_smiles(column: Column) -> bool:

@@ -75,6 +75,7 @@ class Layout:
             self,
             rows=self.rows.without(*taken),
             nodes=self.nodes.without(*taken, *repeats),
+            edges=self.edges.without(*taken),
             graphs=self.graphs.without(*taken),
         )
 
@@ -93,7 +94,8 @@ def arrange(tables: Tables, options: DataOptions, saved: TableSchema | None) -> 
     layout = _one_graph(replace(tables, nodes=tuple(of_nodes)), edges, graph, options, saved)
     graph = graph and layout.nodes.find(graph.name)
     if saved is None:
-        is_set = bool(of_graphs) or (graph is not None and _targets_describe_graphs(layout.nodes, graph, options))
+        describes_graphs = graph and not tables.lists_links and _targets_describe_graphs(layout.nodes, graph, options)
+        is_set = bool(of_graphs or describes_graphs)
     else:
         is_set = saved.input == "graphs"
     if graph is not None:

@@ -6,12 +6,14 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow.compute as pc
 
 from unsmooth.data.dataset import ColumnRole, Dataset, SourceFacts, SparseFacts
 from unsmooth.data.edges import Edges
+from unsmooth.data.link_tasks import link_task, with_links
 from unsmooth.data.options import DataOptions
 from unsmooth.data.schema import KeyColumns, TableSchema
-from unsmooth.data.tables import applicable, cautions, leaks, names, strings
+from unsmooth.data.tables import applicable, cautions, leaks, link_tables, names, strings
 from unsmooth.data.tables.columns import Column, Table
 from unsmooth.data.tables.encoding import encode_columns
 from unsmooth.data.tables.kept import with_kept_columns
@@ -25,8 +27,9 @@ from unsmooth.data.tables.target_columns import choose_targets, infer_task, read
 from unsmooth.errors import InputError, warn
 from unsmooth.features.blocks import Block, stack, stack_dense
 from unsmooth.features.encoders import Encoder, SparseEncoder
-from unsmooth.features.structure import role_features, structural_features
+from unsmooth.features.structure import identity_features, role_features, structural_features
 from unsmooth.tasks.levels import GRAPH, NODE
+from unsmooth.tasks.task import Task
 
 
 def read(source: Any, options: DataOptions, saved: TableSchema | None = None, keep: Sequence[str] = ()) -> Dataset:
@@ -39,6 +42,9 @@ def read(source: Any, options: DataOptions, saved: TableSchema | None = None, ke
     tables = open_tables(source, options, saved)
     if saved is None:
         applicable.check(tables, options)
+        if tables.lists_links and options.task is None:
+            warn(f"{tables.name} has nothing else to predict, so the task is to predict its links.")
+            options = replace(options, task="link")
         options = _using_added_features(tables, options)
     else:
         applicable.mention(tables, options)
@@ -46,9 +52,12 @@ def read(source: Any, options: DataOptions, saved: TableSchema | None = None, ke
     if saved is not None:
         data = build_dataset(tables, layout, saved, GivenSplit(), options)
         for name, labels in zip(saved.task.target.names, data.y.T, strict=True):
-            if (column := layout.rows.find(name)) is not None:
+            if data.links is None and (column := layout.rows.find(name)) is not None:
                 column.mention(column.filled & np.isnan(labels), "read as unlabelled")
         return data
+
+    if tables.lists_links:
+        return _read_links(tables, layout, options)
 
     followed = followed_column(layout.rows, layout.graph, options)
     split = find_split(layout.rows.without(followed), options)
@@ -66,6 +75,18 @@ def read(source: Any, options: DataOptions, saved: TableSchema | None = None, ke
     node_labels = data.y if layout.graph_of is None else data.y[layout.graph_of]
     leaks.check(layout.nodes, schema.node_features, schema.task.target, node_labels)
     return following(data, followed, options.split) if followed and options.split else data
+
+
+def _read_links(tables: Tables, layout: Layout, options: DataOptions) -> Dataset:
+    """The edges give the split. A column that splits the nodes is no feature either."""
+    split = link_tables.split_of_edges(layout.edges, options)
+    of_nodes = find_split(layout.rows, replace(options, split_column="none")).unused
+    roles = GivenSplit(used=split.used, unused=(*split.unused, *of_nodes))
+    layout = layout.without(*roles.used, *roles.unused)
+    edges = Edges(index=layout.edge_index, num_nodes=len(layout.row_ids)).with_reverses(layout.undirected)
+    task = link_task(edges, options.directed, has_two_kinds=bool(layout.other_kinds))
+    data = build_dataset(tables, layout, _schema_for(task, layout, options), roles, options)
+    return link_tables.split_links(data, split, options.split)
 
 
 def _using_added_features(tables: Tables, options: DataOptions) -> DataOptions:
@@ -91,13 +112,16 @@ def infer_schema(layout: Layout, options: DataOptions) -> TableSchema:
     targets = choose_targets(layout.rows, options, allow_flags=level.many_graphs)
     exact_labels = bool(layout.rows.named(*options.categorical) & set(targets))
     task = infer_task(layout.rows, targets, level, options, exact_labels)
+    return _schema_for(task, layout.without(*targets), options, exact_labels)
 
-    rest, sparse = layout.without(*targets), layout.sparse
-    node_features = fit_encoders(rest.nodes, options)
+
+def _schema_for(task: Task, layout: Layout, options: DataOptions, exact_labels: bool = False) -> TableSchema:
+    """`layout` has only those columns left that may become features."""
+    sparse, node_features = layout.sparse, fit_encoders(layout.nodes, options)
     if sparse is not None and not sparse.names:
         raise InputError(f"{sparse.file} lists no features.")
     structural = layout.atoms is None and not node_features and sparse is None
-    if structural:
+    if structural and task.level.name != "link":
         warn("The nodes have no features, so features were made from the structure of the graph.")
     first_of_each_role = {role: column.name for role, column in reversed(layout.keys)}
     return TableSchema(
@@ -108,8 +132,8 @@ def infer_schema(layout: Layout, options: DataOptions) -> TableSchema:
         na=options.na,
         bounds=options.bounds,
         node_features=node_features,
-        edge_features=fit_encoders(rest.edges, options, on_request=True),
-        graph_features=fit_encoders(rest.graphs, options, on_request=True),
+        edge_features=fit_encoders(layout.edges, options, on_request=True),
+        graph_features=fit_encoders(layout.graphs, options, on_request=True),
         listing=None if sparse is None else SparseEncoder.fit(sparse.names, sparse.entries),
         structural=structural,
         edge_types=layout.type_names,
@@ -121,8 +145,10 @@ def build_dataset(
     tables: Tables, layout: Layout, schema: TableSchema, split: GivenSplit, options: DataOptions
 ) -> Dataset:
     """Apply a schema to the tables. Training and prediction both end here."""
-    y = read_labels(layout.rows, schema)
-    targets = [layout.rows.find(name) for name in schema.task.target.names]
+    is_link_task = schema.task.level.name == "link"
+    labelled = Table("", (), layout.rows.rows) if is_link_task else layout.rows
+    y = read_labels(labelled, schema)
+    targets = [labelled.find(name) for name in schema.task.target.names]
     rest, graph_of = layout.without(*filter(None, targets)), layout.graph_of
     of_nodes = encode_columns(rest.nodes, schema.node_features)
     of_edges = encode_columns(rest.edges, schema.edge_features)
@@ -142,7 +168,7 @@ def build_dataset(
     if layout.atoms is not None:
         blocks.append(Block.complete(layout.atoms))
     if schema.structural:
-        blocks.append(Block.complete(_structural_features(layout, edges)))
+        blocks.append(Block.complete(_structural_features(layout, edges, is_link_task)))
     if graph_of is not None:
         blocks += [block.take(graph_of) for block in of_graphs]
     x, missing = stack(blocks)
@@ -156,7 +182,7 @@ def build_dataset(
         *_feature_roles(rest.edges, schema.edge_features, of_edges, options, on_request=True),
         *_feature_roles(rest.graphs, schema.graph_features, of_graphs, options, on_request=True),
     ]
-    return Dataset(
+    data = Dataset(
         name=tables.name,
         task=schema.task,
         x=x,
@@ -172,6 +198,14 @@ def build_dataset(
         encoding=schema,
         facts=_facts(layout, schema, edges, tuple(roles)),
     )
+    return with_links(data, _of_other_kind(layout)) if is_link_task else data
+
+
+def _of_other_kind(layout: Layout) -> np.ndarray | None:
+    """bool [nodes], or None if the ids do not show it."""
+    if len(layout.other_kinds) != 1:
+        return None
+    return strings.mask(pc.starts_with(layout.row_ids, f"{layout.other_kinds[0]}:"))
 
 
 def _encode_sparse(sparse: SparseFeatures | None, encoder: SparseEncoder) -> Block:
@@ -183,11 +217,13 @@ def _encode_sparse(sparse: SparseFeatures | None, encoder: SparseEncoder) -> Blo
     return Block(encoder.encode(sparse.names, sparse.entries), strings.mask(sparse.ids.is_null()))
 
 
-def _structural_features(layout: Layout, edges: Edges) -> np.ndarray:
+def _structural_features(layout: Layout, edges: Edges, is_link_task: bool) -> np.ndarray:
     """A node's position means something only within one graph, so sets of graphs get the role features alone."""
     if layout.graph_of is not None:
         return role_features(edges.undirected.index, edges.num_nodes)
     node_ids = strings.without_point(layout.row_ids).to_pylist()
+    if is_link_task:
+        return identity_features(node_ids)
     return structural_features(edges.undirected.index, edges.num_nodes, node_ids)
 
 

@@ -110,5 +110,9 @@ def followed_column(table: Table, graph: Column | None, options: DataOptions) ->
 def following(data: Dataset, column: Column, split: str) -> Dataset:
     if split.startswith("group:"):
         return column_splits.by_group(data, column.categories[1].astype(np.int64), column.name)
+    return column_splits.by_time(data, times_of(column), column.name)
+
+
+def times_of(column: Column) -> np.ndarray:
     are_numbers = kind_of(column) != "date" and column.numbers.other.sum() <= column.filled.sum() / 2
-    return column_splits.by_time(data, column.strict_numbers("") if are_numbers else column.times, column.name)
+    return column.strict_numbers("") if are_numbers else column.times

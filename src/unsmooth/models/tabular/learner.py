@@ -91,9 +91,7 @@ class TabularLearner(Learner):
     def check(self, data: Dataset) -> None:
         if self.own.folds == 1:
             raise InputError(f"{self.backbone}.folds must be 0, for no cross-validation, or at least 2.")
-        fitting = [name for name, metric in METRICS.items() if data.task.target.kind in metric.kinds]
-        if self.metric not in fitting:
-            raise InputError(f"The metric {self.metric} does not fit {data.task}. Use {' or '.join(fitting)}.")
+        data.task.require_metric(self.metric)
         if objection := data.task.target.objection(self._loss_settings):
             raise InputError(f"{objection}, and this is {data.task}.")
 

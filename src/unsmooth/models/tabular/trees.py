@@ -1,4 +1,4 @@
-"""Decision trees on a table of each node's or graph's features."""
+"""Decision trees on a table of each node's, graph's or pair's features."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -10,6 +10,7 @@ from scipy import special
 from torch import Tensor
 
 from unsmooth.data.dataset import Dataset
+from unsmooth.errors import InputError
 from unsmooth.fields import setting
 from unsmooth.models.learner import Cost
 from unsmooth.models.model import Model
@@ -19,20 +20,24 @@ from unsmooth.models.tabular.graph_table import Descriptors, GraphTable
 from unsmooth.models.tabular.growing import Examples, Growth
 from unsmooth.models.tabular.learner import Fold, FoldFitter, TabularLearner, sample_rows
 from unsmooth.models.tabular.node_table import NodeTable
+from unsmooth.models.tabular.pair_table import PairTable
 from unsmooth.nn.component import Component
 
 MOST_ROWS, _MOST_HELD_OUT_ROWS = 60_000, 5000
 _LEAST_PROBABILITY = 0.004  # Extra trees can vote unanimously, which has no finite logit.
 _TABLE = "table."
 
+Table = GraphTable | NodeTable | PairTable
+
 
 @dataclass(frozen=True, kw_only=True)
 class Trees(Component):
-    """Boosted or extremely randomised trees, on features that sum up each node's surroundings, or each graph.
+    """Boosted or extremely randomised trees, on features that sum up each node's surroundings, each graph or each pair.
 
     A node has its own columns, its neighbours' means after 1, 2, 4, ... `depth` hops, its degrees, and the known labels
     spread over 1, 2 and 4 · `depth` hops, also by direction and type. Text enters through a ridge regression on TF-IDF.
-    A graph has its pooled features, and a molecule its descriptors and commonest Morgan counts too.
+    A graph has its pooled features, and a molecule its descriptors and commonest Morgan counts too. A pair has its
+    nodes' degrees, measures of how close they are in the graph, and how alike their features are after each hop.
     """
 
     name = "trees"
@@ -54,7 +59,7 @@ class Trees(Component):
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TreeModel(Model):
     learner: "TreeLearner"
-    table: GraphTable | NodeTable
+    table: Table
     forest: Forest
 
     def __repr__(self) -> str:
@@ -82,6 +87,8 @@ class TreeModel(Model):
         return replace(self, table=self.table.pinned_to(data)) if isinstance(self.table, NodeTable) else self
 
     def embeddings(self, data: Dataset) -> np.ndarray:
+        if data.links is not None:
+            raise InputError("Trees on pairs have no embeddings of nodes. Train a network for those.")
         return self.logits(data)
 
     def tensors(self) -> dict[str, Tensor]:
@@ -101,6 +108,8 @@ class TreeLearner(TabularLearner):
         """An epoch is one round in every fold."""
         if data.task.level.many_graphs:
             width, shared, each_fold = GraphTable.estimate(data, self.depth, self.own.descriptors)
+        elif data.links is not None:
+            width, shared, each_fold = PairTable.estimate(data, self.depth)
         else:
             width, shared, each_fold = NodeTable.for_data(data, self.depth).estimate(data)
         rows, target = min(0.8 * len(data.labelled), MOST_ROWS), data.task.target
@@ -122,9 +131,11 @@ class TreeLearner(TabularLearner):
         import sklearn.ensemble  # noqa: F401 (It is slow, and must not use up the first fold's time.)
 
         data, target, own = problem.data, problem.task.target, self.own
-        table_for: Callable[[np.ndarray], tuple[GraphTable | NodeTable, np.ndarray]]
+        table_for: Callable[[np.ndarray], tuple[Table, np.ndarray]]
         if data.task.level.many_graphs:
             table_for = GraphTable.fitter(data, problem.split.train, self.depth, own.descriptors)
+        elif data.links is not None:
+            table_for = PairTable.fitter(data, self.depth)
         else:
             table_for = NodeTable.fitter(problem, self.depth)
         shape = {name: getattr(own, name) for name in ("rounds", "rate", "leaves", "leaf_size", "columns")}
@@ -155,9 +166,11 @@ class TreeLearner(TabularLearner):
         common, arrays = Model.described_fields(description), {name: each.numpy() for name, each in tensors.items()}
         forest = Forest(**{field.name: arrays.pop(field.name) for field in fields(Forest)})
         task, arrays = common["task"], {name.removeprefix(_TABLE): array for name, array in arrays.items()}
-        table: GraphTable | NodeTable
+        table: Table
         if task.level.many_graphs:
             table = GraphTable.load(description["table"], arrays)
+        elif task.level.name == "link":
+            table = PairTable(hops=description["table"]["hops"], **arrays)
         else:
             table = NodeTable.load(description["table"], arrays, task.target)
         return TreeModel(**common, learner=self, table=table, forest=forest)

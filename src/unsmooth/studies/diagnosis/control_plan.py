@@ -130,6 +130,8 @@ class ControlPlan:
         return replace(controls, remedied=self._scores(f"with {spec.method_name}", str(counterpart), counterpart))
 
     def _with_shortcuts(self, controls: Controls) -> Controls:
+        if self.problem.data.links is not None:  # The shortcuts that run over a training link would give it away.
+            return controls
         for span, edges in shortcuts(self.problem.data.edges, self.depth):
             rewiring, layers = Rewiring(f"with shortcuts of up to {span} hops", edges), self.depth // span
             if not self.experimenter.can_train(self.spec, rewiring):

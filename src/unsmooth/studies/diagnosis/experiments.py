@@ -59,7 +59,7 @@ class Experimenter:
             raise InputError(f"--seeds is how many seeds to run: a whole number from 1, not {seeds!r}.")
         self.data, self.problem, self.device = data, Problem.of(data, seed, metric), device
         self.seeds = range(Origin.of(data, seed).seed, Origin.of(data, seed + seeds - 1).seed + 1)
-        self.no_edges = Rewiring("without edges", data.edges.take(slice(0)))
+        self.no_edges = Rewiring("without edges", self.problem.data.edges.take(slice(0)))
         self.experiments: list[Experiment] = []
 
     def can_train(self, spec: ModelSpec, rewiring: Rewiring | None = None) -> bool:
@@ -108,7 +108,7 @@ class Experimenter:
 
 def _labelled_nodes(data: Dataset, split: Split) -> Dataset:
     """Without edges the other nodes of a large graph reach no scored one, and they are often most of the work."""
-    if data.task.level.many_graphs:
+    if not data.task.level.rows_are_nodes:
         return data
     nodes = np.union1d(split.train, split.val)
     return replace(

@@ -12,7 +12,7 @@ SHARE_FOR_INSIGHTS = 0.015  # For finding out what the chosen model relies on.
 
 @dataclass(frozen=True)
 class Budget:
-    """`seconds` in all, counted from the `time.monotonic()` that is `start`, for data with so many `rows` and `outputs`."""
+    """`seconds` in all, counted from the `time.monotonic()` that is `start`, for so many `rows` and `outputs`."""
 
     seconds: float
     start: float

@@ -159,7 +159,9 @@ class Planner:
         leaders = [
             recipe
             for recipe in ranked
-            if recipe and not (recipe.is_tabular and refined.count(recipe.name) >= _MOST_REFINEMENTS_OF_TABULAR)
+            if recipe
+            and not (recipe.is_tabular and refined.count(recipe.name) >= _MOST_REFINEMENTS_OF_TABULAR)
+            and recipe.backbone != "overlap"  # It has nothing to refine.
         ]
         return leaders or self._portfolio.recipes
 

@@ -10,7 +10,7 @@ from unsmooth.data.dataset import Dataset
 from unsmooth.data.inspection import homophily
 from unsmooth.models.problem import Problem
 from unsmooth.models.tabular.graph_table import has_whole_molecules, seconds_to_describe
-from unsmooth.studies.search import graph_recipes, node_recipes
+from unsmooth.studies.search import graph_recipes, link_recipes, node_recipes
 from unsmooth.studies.search.recipe import Recipe, among
 from unsmooth.studies.search.tabular_recipes import tabular_recipes
 
@@ -46,9 +46,12 @@ class Portfolio:
 def portfolio(problem: Problem, seconds: float) -> Portfolio:
     """For a budget of so many seconds."""
     data, train = problem.data, problem.split.train
-    networks = (
-        _for_a_set_of_graphs(data, train, seconds) if data.task.level.many_graphs else _for_one_graph(data, train)
-    )
+    if data.links is not None:
+        networks = _for_links(data)
+    elif data.task.level.many_graphs:
+        networks = _for_a_set_of_graphs(data, train, seconds)
+    else:
+        networks = _for_one_graph(data, train)
     recipes = [recipe for recipe in networks.recipes if recipe.fits(data)]
     if data.task.target.kind == "classification":
         of_classes = {"label_smoothing": among(0.0, 0.1), "class_weights": among("none", "balanced")}
@@ -88,6 +91,11 @@ def _for_a_set_of_graphs(data: Dataset, train: np.ndarray, seconds: float) -> Po
         recipes=recipes,
         least_epochs=int(np.clip(_LEAST_STEPS * batch_size / len(train), 5, 20)),
     )
+
+
+def _for_links(data: Dataset) -> Portfolio:
+    recipes = link_recipes.networks(data)
+    return Portfolio(baselines=link_recipes.BASELINES, probe=link_recipes.PROBE, recipes=recipes, least_epochs=15)
 
 
 def _plain_networks(space: Mapping[str, BaseDistribution]) -> list[Recipe]:
