@@ -1,77 +1,115 @@
-"""Time an epoch, which is one training pass plus one evaluation, beside the same model in PyG.
+"""Time an epoch, which is one training pass plus one evaluation, beside the same model in PyG. Linux only.
 
     python benchmarks/speed.py [--device cuda] [WORKLOAD ...]
 
-Each side runs in a fresh process with two threads and the same allocator settings. PyG runs on `edge_index` and on a
-CSR adjacency, and the faster counts. It runs again with the features turned into a sparse tensor by hand, which its
-data sets and examples do not do. Memory is the peak that training adds to the loaded data. Linux only.
+PyG is tried on `edge_index` and on a CSR adjacency, each with and without `torch.compile`, and its fastest way counts.
+Where the features are sparse, that way runs again with them turned into a sparse tensor by hand, which PyG's data
+sets and examples do not do. The sides then take turns in one process, and a ratio is the median over the turns.
+Rows that are not measured again stay in the results file.
 """
 
 import argparse
-import operator
+import statistics
 import warnings
+from functools import partial
 
 import numpy as np
 import pyg_models
 import torch
-from harness import RESULTS, hardware, in_new_process, median_seconds, watch_memory, write
+from harness import hardware, median_seconds, update, watch_memory
+from scipy import sparse
 
 import unsmooth
 from unsmooth.data.splits import make_split
-from unsmooth.kernels.linear import linear
+from unsmooth.kernels.activation import NONE
+from unsmooth.kernels.launch import aligned
+from unsmooth.kernels.linear import linear_backward, linear_forward
 from unsmooth.models.registry import resolve
 from unsmooth.training.build import build_stack
 from unsmooth.training.loop import Trainer
 from unsmooth.training.preparation import prepare
 from unsmooth.training.process import tune
 
-MODELS = {
+DEEP = {"encoder": "dense", "depth": 12, "dropout": 0.2}
+MOLECULES = {"encoder": "dense", "depth": 3, "width": 128, "batch_size": 32, "pooling": "mean"}
+# `fit` gives each of its models one thread, so these are timed on one.
+ON_ONE_THREAD = {
+    "cora-gcn-2": ("cora", "plain", "gcn", {}),
+    "minesweeper-gcn": ("minesweeper", "batchnorm+residual", "gcn", DEEP),
+    "minesweeper-sage": ("minesweeper", "batchnorm+residual", "sage", DEEP),
+    "minesweeper-gin": ("minesweeper", "batchnorm+residual", "gin", DEEP),
+    "minesweeper-prenorm-gcn": ("minesweeper", "prenorm", "gcn", {"depth": 12}),
+    "minesweeper-prenorm-sage": ("minesweeper", "prenorm", "sage", {"depth": 12}),
+    "esol-sage": ("esol", "batchnorm+residual", "sage", MOLECULES),
+    "esol-gin": ("esol", "batchnorm+residual", "gin", MOLECULES),
+}
+MODELS = ON_ONE_THREAD | {
+    "cora-gcnii-64": ("cora", "gcnii", "gcn", {"depth": 64}),
     "cora-gat-24": ("cora", "dsgnn", "gat", {"depth": 24, "dropout": 0.5}),
     "cora-gat-2": ("cora", "dsgnn", "gat", {"depth": 2, "dropout": 0.5}),
-    "cora-gcnii-64": ("cora", "gcnii", "gcn", {"depth": 64}),
     "pubmed-gat-8": ("pubmed", "dsgnn", "gat", {"depth": 8, "dropout": 0.5}),
     "photo-gat-8": ("photo", "dsgnn", "gat", {"depth": 8, "dropout": 0.5}),
     "esol-gat-15": ("esol", "dsgnn", "gat", {"depth": 15, "width": 128, "batch_size": 64}),
 }
 LOSSES = "pubmed-tgcl", "pubmed-tgcl-hub"
+TURNS = 5
+SECONDS_A_TURN = 0.15  # A side repeats its epoch for at least this long.
+
+
+def our_stack(data, settings):
+    return build_stack(settings, data.task, data.x.shape[1], data.edges.num_features)
 
 
 def our_epoch(data, settings, device):
     split = make_split(data, 0)
     inputs = prepare(data, settings.preparation.fit_scaler(data, split.train), torch.device(device))
-    stack = build_stack(settings, data.task, data.x.shape[1], 0).to(device)
-    trainer = Trainer(
-        stack, inputs, data.y, split, data.task.fitted(data.y[split.train], data.task.metric), settings, 0
-    )
+    task = data.task.fitted(data.y[split.train], data.task.metric)
+    trainer = Trainer(our_stack(data, settings).to(device), inputs, data.y, split, task, settings, 0)
     return lambda: (trainer.train_pass(), trainer.validate())
 
 
-def dense_products(data, settings, device):
-    """The floor: only the hidden layers' products of an epoch, forward and backward, on our kernel."""
-    split, sizes = make_split(data, 0), None if data.ptr is None else np.diff(data.ptr)
-    steps = 1 if sizes is None else -(-len(split.train) // settings.batching.batch_size)
-    rows = [data.num_nodes] * 2 if sizes is None else [sizes[split.train].sum() // steps, sizes[split.val].sum()]
-    x, val = (torch.randn(count, settings.architecture.width, device=device, requires_grad=True) for count in rows)
-    weight = torch.randn(settings.architecture.width, settings.architecture.width, device=device, requires_grad=True)
+def dense_products(data, settings, with_mkl):
+    """The floor: only an epoch's products with the layers' square weights, on our kernel or on MKL's."""
+    split, sizes, width = make_split(data, 0), np.diff(data.offsets), settings.architecture.width
+    steps = 1 if data.ptr is None else -(-len(split.train) // settings.batching.batch_size)
+    rows = [data.num_nodes] * 2 if data.ptr is None else [sizes[split.train].sum() // steps, sizes[split.val].sum()]
+    x, grad, val = (torch.randn(count, width) for count in (rows[0], *rows))
+    weights = [weight for weight in our_stack(data, settings).layers.parameters() if weight.shape == (width, width)]
+    weights = [weight.detach() if with_mkl else aligned(weight.detach().numpy()) for weight in weights]
+
+    def forward(x, weight):
+        return x @ weight if with_mkl else linear_forward(x, weight, None, NONE)
+
+    def backward(weight):
+        return (grad @ weight.T, x.T @ grad) if with_mkl else linear_backward(grad, x, aligned(weight.T), True)
 
     def epoch():
-        for _ in range(settings.architecture.depth - (settings.architecture.encoder == "none")):
+        for weight in weights:
             for _ in range(steps):
-                torch.autograd.grad(linear(x, weight), (x, weight), x)
-            linear(val, weight)
+                forward(x, weight)
+                backward(weight)
+            forward(val, weight)
 
-    return epoch
+    return epoch if weights else None
 
 
-def model_step(workload, side, device):
+def model_sides(workload, device):
+    """PyG's fastest way, and an epoch of each side."""
     name, method, backbone, overrides = MODELS[workload]
     data = unsmooth.load(name)
     settings = resolve(data, method, backbone, overrides).settings
-    if side in ("ours", "floor"):
-        return (our_epoch if side == "ours" else dense_products)(data, settings, device)
-    if data.ptr is not None:
-        return pyg_models.graph_epoch(data, settings, device)
-    return pyg_models.node_epoch(data, settings, device, "csr" in side, "sparse" in side)
+    pyg = partial(pyg_models.node_epoch if data.ptr is None else pyg_models.graph_epoch, data, settings, device)
+    formats = ("edge_index", "csr") if data.ptr is None else ("edge_index",)
+    ways = {way: pyg(way) for form in formats for way in (form, f"{form} compiled")}
+    seconds = {way: median_seconds(epoch, SECONDS_A_TURN, least_steps=2) for way, epoch in ways.items()}
+    print(workload, {way: round(1000 * value, 1) for way, value in seconds.items()}, flush=True)
+    best = min(seconds, key=seconds.get)
+    sides = {"ours": our_epoch(data, settings, device), "pyg": ways[best]}
+    if sparse.issparse(data.x):
+        sides["by hand"] = pyg(f"{best} sparse")
+    if device == "cpu":
+        sides |= {"products": dense_products(data, settings, False), "mkl": dense_products(data, settings, True)}
+    return best, {side: epoch for side, epoch in sides.items() if epoch}
 
 
 def loss_step(workload, side, device):
@@ -85,51 +123,58 @@ def loss_step(workload, side, device):
     return lambda: loss(z).backward()
 
 
-def measure(workload, side, device):
-    """Milliseconds and megabytes."""
-    tune(2)
-    warnings.simplefilter("ignore")
-    torch.manual_seed(0)
-    if side == "ours":  # Load the compiled code first: it is no part of what a model adds.
-        unsmooth.train("digits", method="dsgnn+tgcl", backbone="gat", epochs=1, device=device, progress=False)
-    step = (loss_step if workload in LOSSES else model_step)(workload, side, device)
+def added_mb(step, device):
     added = watch_memory(device)
-    return 1000 * median_seconds(step, 3 if device == "cpu" and side != "floor" else 1), added()
+    step()
+    return round(added())
 
 
 def compare(workload, device):
-    def fastest(*sides):
-        call = in_new_process if device == "cpu" else operator.call  # A GPU's allocator keeps its own account.
-        return min((*call(measure, workload, side, device), side) for side in sides)
+    threads = 1 if workload in ON_ONE_THREAD else 2
+    tune(threads)
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    if workload in LOSSES:
+        way, sides = "dense formula", {side: loss_step(workload, side, device) for side in ("ours", "pyg")}
+    else:
+        way, sides = model_sides(workload, device)
+    sides["ours"]()  # This loads the compiled code, which is no part of what an epoch adds.
+    memory = {side: added_mb(step, device) for side, step in sides.items()}
+    turns = [
+        {side: median_seconds(step, SECONDS_A_TURN, least_steps=1, warm_up=0) for side, step in sides.items()}
+        for _ in range(3 if workload in LOSSES else TURNS)
+    ]
 
-    on_nodes = workload in MODELS and not workload.startswith("esol")
-    ours, our_mb, _ = fastest("ours")
-    theirs, their_mb, best = fastest("edge_index", "csr") if on_nodes else fastest("edge_index")
-    sparse = fastest(f"{best} sparse")[0] if on_nodes else None
+    def ms(side):
+        return round(1000 * statistics.median(turn[side] for turn in turns), 1) if side in sides else None
+
+    def ratio(side, other):
+        return round(statistics.median(turn[side] / turn[other] for turn in turns), 2) if side in sides else None
+
     return {
         "workload": workload,
-        "ms": round(ours, 2),
-        "pyg_ms": round(theirs, 1),
-        "speedup": round(theirs / ours, 1),
-        "pyg_setting": "dense formula" if workload in LOSSES else best,
-        "pyg_sparse_features_ms": sparse and round(sparse, 1),
-        "speedup_over_sparse_features": sparse and round(sparse / ours, 1),
-        "added_mb": round(our_mb),
-        "pyg_added_mb": round(their_mb),
-        "dense_share": round(fastest("floor")[0] / ours, 2) if workload in MODELS else None,
+        "threads": threads,
+        "ms": ms("ours"),
+        "pyg_ms": ms("pyg"),
+        "speedup": ratio("pyg", "ours"),
+        "pyg_setting": way,
+        "pyg_sparse_features_ms": ms("by hand"),
+        "speedup_over_sparse_features": ratio("by hand", "ours"),
+        "added_mb": memory["ours"],
+        "pyg_added_mb": memory["pyg"],
+        "dense_share": ratio("products", "ours"),
+        "speedup_over_mkl": ratio("mkl", "products"),
         "hardware": hardware(device),
     }
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", help="Without any, all are run and the results file is written.")
+    parser.add_argument("workloads", nargs="*", help="Without any, all are run.")
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--out", default=RESULTS)
     arguments = parser.parse_args()
-    rows = []
+    warnings.simplefilter("ignore")
     for workload in arguments.workloads or (*MODELS, *LOSSES):
-        rows.append(compare(workload, arguments.device))
-        print(rows[-1], flush=True)
-    if not arguments.workloads:
-        write("speed.csv" if arguments.device == "cpu" else "speed-gpu.csv", rows, arguments.out)
+        row = compare(workload, arguments.device)
+        print(row, flush=True)
+        update("speed.csv" if arguments.device == "cpu" else "speed-gpu.csv", [row], ["workload"])

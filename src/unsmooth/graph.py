@@ -151,6 +151,17 @@ class Sparse:
     def shape(self) -> tuple[int, int]:
         return self.pattern.shape
 
+    @cached_property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`indptr`, `indices` and the values, as the CPU's kernels take them."""
+        return self.pattern.indptr, self.pattern.indices, self.values.contiguous().numpy()
+
+    @cached_property
+    def transposed(self) -> "Sparse":
+        """For a matrix whose values need no gradient and never change."""
+        pattern, order = self.pattern.transposed
+        return Sparse(pattern, take(self.values, order))
+
     def take_rows(self, rows: np.ndarray | Index) -> "Sparse":
         part, entries = self.pattern.take_rows(Index.of(rows, self.values.device))
         return Sparse(part, take(self.values, entries))

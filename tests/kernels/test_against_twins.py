@@ -1,5 +1,7 @@
 """Every kernel against its PyTorch twin in float64, and every twin against its formula written out densely."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -12,15 +14,18 @@ from unsmooth.graph import Graph, Pattern, Sparse, offsets
 from unsmooth.kernels.activation import activate
 from unsmooth.kernels.aggregate import aggregate, edge_dot
 from unsmooth.kernels.attention import attend
+from unsmooth.kernels.batchnorm import Standardisation, batch_norm
 from unsmooth.kernels.contrast import negative_sum
+from unsmooth.kernels.convolution import convolve
 from unsmooth.kernels.diffusion import diffuse
-from unsmooth.kernels.linear import linear
+from unsmooth.kernels.linear import add_linear, linear
 from unsmooth.kernels.maximum import segment_max
 from unsmooth.kernels.norm import layer_norm
 
 quick = settings(max_examples=30, deadline=None, derandomize=True, database=None)
 rows, widths = st.sampled_from([1, 2, 7, 50, 300]), st.sampled_from([1, 3, 8, 17, 32, 33, 64, 65, 130])
 activations, rates = st.sampled_from(["none", "relu", "elu"]), st.sampled_from([0.0, 0.3])
+all_activations = st.sampled_from(["none", "relu", "elu", "gelu"])
 seeds = st.integers(0, 1000)
 
 
@@ -61,6 +66,64 @@ def test_linear(rows, inputs, outputs, activation, rate, seed):
     torch.manual_seed(seed)
     tensors = torch.randn(inputs, rows).T, torch.randn(inputs, outputs) / inputs**0.5, torch.randn(outputs)
     assert_agrees(lambda x, w, b: linear(x, w, b, activation, rate), *tensors)
+    assert_agrees(lambda h, x, w, b: add_linear(h, x, w, b, rate), torch.randn(rows, outputs), *tensors)
+
+
+def assert_agrees_with_a_norm(function, learns, width, *tensors):
+    """`function(norm, *tensors)` agrees also without gradients, and leaves the same running statistics."""
+    running, left = torch.rand(2, width) + 0.5, []
+
+    def normed(scale, shift, *tensors):
+        left.append(running.to(scale.dtype, copy=True))
+        return function(Standardisation(scale, shift, *left[-1], learns), *tensors)
+
+    tensors = torch.randn(width), torch.randn(width), *tensors
+    assert_agrees(normed, *tensors)
+    assert_agrees_without_gradients(normed, *tensors)
+    torch.testing.assert_close(left[0], left[1].float())
+    assert torch.equal(left[0], running) != learns
+
+
+@torch.no_grad()
+def assert_agrees_without_gradients(function, *tensors):
+    outputs = []
+    for dtype in (torch.float32, torch.float64):
+        torch.manual_seed(0)
+        outputs.append(function(*(tensor.to(dtype) for tensor in tensors)).double())
+    torch.testing.assert_close(*outputs, rtol=1e-4, atol=1e-4)
+
+
+@quick
+@given(st.sampled_from([7, 50, 601]), widths, all_activations, st.booleans(), seeds)
+def test_batch_norm(rows, width, activation, learns, seed):
+    torch.manual_seed(seed)
+    x, skip = 3 * torch.randn(width, rows).T + 2, torch.randn(rows, width)
+    assert_agrees_with_a_norm(lambda norm, x: batch_norm(x, norm, activation), learns, width, x)
+    assert_agrees_with_a_norm(lambda norm, x, h: batch_norm(x, norm, activation, h), learns, width, x, skip)
+
+
+def test_batch_norm_finds_a_small_variance_beside_a_large_mean():
+    torch.manual_seed(0)
+    x, norm = 1000 + torch.randn(5000, 3) / 10, Standardisation(*torch.ones(4, 3), True)
+    torch.testing.assert_close(batch_norm(x, norm).std(0), torch.ones(3), atol=2e-3, rtol=0)
+
+
+@settings(quick, max_examples=80)
+@given(st.sampled_from([7, 50, 601]), widths, all_activations, rates, st.booleans(), st.data())
+def test_convolve(rows, inputs, activation, rate, has_own, data):
+    residual, outputs = data.draw(st.sampled_from([(True, inputs), (False, inputs), (False, inputs + 30)]))
+    pattern, values = directed(rows, rows, data.draw(seeds))
+    weights = torch.randn(1 + has_own, inputs, outputs) / inputs**0.5
+    tensors = torch.randn(inputs, rows).T, torch.randn(outputs), *weights
+
+    def layer(norm, x, bias, weight, own=None):
+        return convolve(Sparse(pattern, values), x, weight, own, bias, rate, activation, norm, residual)
+
+    if (learns := data.draw(st.sampled_from([None, False, True]))) is None:
+        assert_agrees(partial(layer, None), *tensors)
+        assert_agrees_without_gradients(partial(layer, None), *tensors)
+    else:
+        assert_agrees_with_a_norm(layer, learns, outputs, *tensors)
 
 
 @quick

@@ -13,6 +13,7 @@ from unsmooth.kernels.simd import (
     HASH_START,
     STRIP,
     dropout_factor,
+    exp,
     expm1,
     full,
     if_positive,
@@ -23,9 +24,10 @@ from unsmooth.kernels.simd import (
 )
 
 Activation = Literal["none", "relu", "elu", "gelu"]
-NONE, RELU, ELU = range(3)
-# The kernels find an activation's slope from its output. GELU's output does not give its slope, so it runs after them.
+NONE, RELU, ELU, GELU = range(4)
+# Most kernels find an activation's slope from its output. GELU's does not give its slope, so it runs after those.
 CODES = {"none": NONE, "relu": RELU, "elu": ELU}
+ALL_CODES = CODES | {"gelu": GELU}
 _NO_BIAS = np.zeros((1, 0), np.float32)  # Loads past the end of a row give zeros.
 
 
@@ -74,7 +76,7 @@ def activation_forward(x: Tensor, bias: Tensor | None, code: int, key: int, rate
 def activation_backward(
     grad: Tensor, out: Tensor | None, code: int, has_bias: bool, key: int = 0, rate: float = 0.0
 ) -> tuple[Tensor, Tensor | None]:
-    """The gradients of the activation's input and of the bias. An activation's slope is computed from `out`."""
+    """The gradients of the activation's input and of the bias. `out` is what `slope` takes, after any dropout."""
     if code == NONE and not has_bias and not rate:
         return grad, None
     parts = parts_for(len(grad))
@@ -99,6 +101,7 @@ class _Activate(Operation):
 
 @inline
 def activated(x: Any, code: int) -> Any:
+    """GELU is left to `gelu`, so that the kernels which never meet it compile faster."""
     if code == RELU:
         return maximum(x, 0.0)
     if code == ELU:
@@ -107,25 +110,63 @@ def activated(x: Any, code: int) -> Any:
 
 
 @inline
-def activate_rows(
-    x: np.ndarray, bias: np.ndarray, code: int, key: int, rate: float, first_row: int, out: np.ndarray
-) -> None:
-    """`x` is a slice that starts at `first_row` of the matrix by which the mask is indexed."""
+def _normal(x: Any) -> Any:
+    """The standard normal's distribution function and density (Abramowitz and Stegun 26.2.17, error below 1e-7)."""
+    density, t = exp(x * x * -0.5) * 0.3989422804, 1.0 / (maximum(x, x * -1.0) * 0.2316419 + 1.0)
+    tail = density * t * (0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))))
+    return if_positive(x, 1.0 - tail, tail), density
+
+
+@inline
+def gelu(x: Any) -> Any:
+    return x * _normal(x)[0]
+
+
+@inline
+def slope(y: Any, code: int) -> Any:
+    """The activation's derivative, from the result of `activated`. For GELU that is still the input."""
+    if code == RELU:
+        return if_positive(y, 1.0, 0.0)
+    if code == ELU:
+        return if_positive(y, 1.0, y + 1.0)
+    if code == GELU:
+        share, density = _normal(y)
+        return share + y * density
+    return full(1, STRIP)
+
+
+@inline
+def drop_rows(x: np.ndarray, key: int, rate: float, first_row: int, addend: np.ndarray, out: np.ndarray) -> None:
+    """out = dropout(x) + addend, where x starts at `first_row` of the whole matrix. The addend may have no rows."""
     rows, width = x.shape
-    for column in range(0, width, STRIP):
-        shift = load(bias, 0, column, STRIP)
-        for row in range(rows):
-            value = activated(load(x, row, column, STRIP) + shift, code)
-            if rate:
-                value *= dropout_factor(key, rate, (first_row + row) * width + column, ramp())
-            store(out, row, column, value)
+    for row in range(rows):
+        for column in range(0, width, STRIP):
+            value = load(x, row, column, STRIP) * dropout_factor(key, rate, (first_row + row) * width + column, ramp())
+            store(out, row, column, value + load(addend, row, column, STRIP) if len(addend) else value)
+
+
+@inline
+def add_columns(x: np.ndarray, add: bool, sums: np.ndarray) -> None:
+    """Put the sum of each column into the first row of `sums`, or add it to that."""
+    for column in range(0, x.shape[1], STRIP):
+        column_sum = load(sums, 0, column, STRIP) if add else full(0, STRIP)
+        for row in range(len(x)):
+            column_sum += load(x, row, column, STRIP)
+        store(sums, 0, column, column_sum)
 
 
 @Kernel
 def _activate(
     start: int, stop: int, x: np.ndarray, bias: np.ndarray, code: int, key: int, rate: float, out: np.ndarray
 ) -> None:
-    activate_rows(x[start:stop], bias, code, key, rate, start, out[start:stop])
+    width = x.shape[1]
+    for row in range(start, stop):
+        for column in range(0, width, STRIP):
+            value = load(x, row, column, STRIP)
+            value = activated(value + load(bias, 0, column, STRIP) if bias.size else value, code)
+            if rate:
+                value *= dropout_factor(key, rate, row * width + column, ramp())
+            store(out, row, column, value)
 
 
 @Kernel
@@ -147,8 +188,7 @@ def _activate_backward(
             for row in range(rows * part // parts, rows * (part + 1) // parts):
                 value = load(grad, row, column, STRIP)
                 if code != NONE:
-                    y = load(out, row, column, STRIP)
-                    value *= if_positive(y, 1.0, y * (1 - rate) + 1.0 if code == ELU else full(0, STRIP))
+                    value *= slope(load(out, row, column, STRIP) * (1 - rate), code)
                 if rate:
                     value *= dropout_factor(key, rate, row * width + column, ramp())
                 store(inner, row, column, value)

@@ -128,6 +128,36 @@ def upcoming_node(indices: np.ndarray, edge: int) -> int:
     return indices[np.uint64(np.minimum(np.int64(edge) + 12, len(indices) - 1))]
 
 
+def _gather_over(lanes: int) -> Any:
+    def gather_rows(
+        indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, x: np.ndarray, first: int, out: np.ndarray
+    ) -> None:
+        for row in range(len(out)):
+            for column in range(0, x.shape[1], lanes):
+                row_sum = full(0, lanes)
+                for edge in range(np.uint64(indptr[first + row]), np.uint64(indptr[first + row + 1])):
+                    prefetch(x, upcoming_node(indices, edge), column, lanes)
+                    row_sum += values[edge] * load(x, indices[edge], column, lanes)
+                store(out, row, column, row_sum)
+
+    gather_rows.__qualname__ = f"_gather_{lanes}"  # Numba names the compiled code after it.
+    return inline(gather_rows)
+
+
+_gather, _narrow_gather = _gather_over(STRIP), _gather_over(_HALF_STRIP)
+
+
+@inline
+def gather(
+    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, x: np.ndarray, first: int, out: np.ndarray
+) -> None:
+    """Fill `out` with the rows of matrix @ x from the `first` on."""
+    if x.shape[1] <= _HALF_STRIP:
+        _narrow_gather(indptr, indices, values, x, first, out)
+    else:
+        _gather(indptr, indices, values, x, first, out)
+
+
 @Kernel
 def _aggregate(
     start: int,

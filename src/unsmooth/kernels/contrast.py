@@ -179,7 +179,7 @@ def _tiles(
     buffer = np.zeros((_ROWS, _COLUMNS + 16), np.float32)  # The margin keeps its rows off one cache set.
     # The mark of a negative is minus its count of common neighbours. An excluded column has a mark above 0.
     marks = np.zeros((1, _COLUMNS), np.float32)
-    excluded, backward = 1e30, grad.size > 0
+    excluded, backward, no_streams = 1e30, grad.size > 0, (u[:0], u[:0])
     for part in range(first_part, last_part):
         sums = by_column[part]
         for panel in range(part, len(panels), len(by_column)):
@@ -187,7 +187,7 @@ def _tiles(
             for left in range(panels[panel, 2], panels[panel, 3], _COLUMNS):
                 right = min(left + _COLUMNS, panels[panel, 3])
                 tile = buffer[: bottom - top, : right - left]
-                product(u[top:bottom], transposed[:, left:right], tile, False)
+                product(u[top:bottom], transposed[:, left:right], tile[:0], tile, no_streams)
                 for row in range(top, bottom):
                     if scale:
                         for edge in range(indptr[row], indptr[row + 1]):
@@ -212,8 +212,8 @@ def _tiles(
                     if not backward:
                         by_row[0, row] += total(row_sum)
                 if backward:
-                    product(tile, v[left:right], by_row[top:bottom], True)
-                    product(tile.T, u[top:bottom], sums[left:right], True)
+                    product(tile, v[left:right], by_row[top:bottom], by_row[top:bottom], no_streams)
+                    product(tile.T, u[top:bottom], sums[left:right], sums[left:right], no_streams)
 
 
 @Kernel

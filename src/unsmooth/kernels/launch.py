@@ -1,5 +1,6 @@
 """Compiling, caching and threading of kernels, and the choice between a kernel and its twin."""
 
+import ctypes
 import hashlib
 import math
 import os
@@ -22,6 +23,8 @@ from llvmlite import binding
 from torch import Tensor
 
 CPU = torch.device("cpu")
+BLOCK = 48  # The rows that a kernel takes through all its steps while they are in the first cache.
+NOTHING = np.zeros((0, 0), np.float32)  # It stands for a matrix that a kernel can do without.
 _WORK_FOR_THREADS = 2**15  # Elements. Below it, waking the threads costs more than they save.
 _pool = threading.local()  # Numba's thread count belongs to the calling thread, and is slow to set.
 _reference = ContextVar("reference", default=False)
@@ -89,10 +92,8 @@ def scratch(*shape: int) -> np.ndarray:
     It is NumPy's, because glibc cannot fit one of PyTorch's aligned blocks into the hole that an equal one left, and a
     deep stack's heap then grows to many times its live states.
     """
-    size = math.prod(shape)
-    block = np.empty(size + 64, np.float32)
-    start = -block.ctypes.data % 64 // 4
-    return block[start : start + size].reshape(shape)
+    block = np.empty(math.prod(shape) + 16, np.float32)
+    return np.ndarray(shape, np.float32, block, -ctypes.addressof(ctypes.c_char.from_buffer(block.data)) % 64)
 
 
 def aligned(values: np.ndarray) -> np.ndarray:
@@ -109,6 +110,14 @@ def parts_for(rows: int) -> int:
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a small piece of a kernel. It cannot allocate, so it needs no reference counting."""
     return numba.njit(function, forceinline=True, no_cpython_wrapper=True, error_model="numpy", _nrt=False)
+
+
+@numba.njit(no_cpython_wrapper=True)
+def block_of(width: int) -> np.ndarray:
+    """A kernel's own buffer for a block of rows, starting on a cache line."""
+    memory = np.empty(BLOCK * width + 16, np.float32)
+    start = -np.int64(memory.ctypes.data) % 64 // 4
+    return memory[start : start + BLOCK * width].reshape(BLOCK, width)
 
 
 class Kernel:

@@ -79,7 +79,7 @@ def load(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Typed:
         address, whole, inside = _locate(context, builder, matrix, args, count)
         zero = _constant([0] * count, _FLOAT)
         result = cgutils.alloca_once(builder, zero.type)
-        with builder.if_else(whole) as (plain, masked):
+        with builder.if_else(whole, likely=True) as (plain, masked):
             with plain:
                 builder.store(builder.load(address, align=4), result)
             with masked:
@@ -94,7 +94,7 @@ def load(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Typed:
 def store(_: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Typed:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         address, whole, inside = _locate(context, builder, matrix, args, vector.lanes)
-        with builder.if_else(whole) as (plain, masked):
+        with builder.if_else(whole, likely=True) as (plain, masked):
             with plain:
                 builder.store(args[3], address, align=4)
             with masked:
@@ -115,6 +115,25 @@ def prefetch(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Typed:
             _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _INT(0), _INT(3), _INT(1))
 
     return types.void(matrix, types.intp, types.intp, lanes), emit
+
+
+@intrinsic
+def warm(_: Any, address: Any) -> Typed:
+    """Start to fetch a line into the second cache. Any address will do, since a prefetch never faults."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> None:
+        line = builder.inttoptr(args[0], _FLOAT.as_pointer())
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _INT(0), _INT(2), _INT(1))
+
+    return types.void(types.intp), emit
+
+
+@intrinsic
+def address_of(_: Any, matrix: Any) -> Typed:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> ir.Value:
+        return builder.ptrtoint(context.make_array(matrix)(context, builder, args[0]).data, cgutils.intp_t)
+
+    return types.intp(matrix), emit
 
 
 @intrinsic(prefer_literal=True)
@@ -230,8 +249,10 @@ def dropout_factor(_: Any, key: Any, rate: Any, first: Any, offsets: Any) -> Typ
             return _broadcast(builder, scalar, offsets.lanes)
 
         double = ir.DoubleType()
-        bits = builder.add(lanes(args[2]), builder.fptosi(args[3], ir.VectorType(_INT, offsets.lanes)))
-        bits = builder.xor(builder.mul(bits, _like(bits, HASH_START)), lanes(args[0]))
+        # The two parts of the index are multiplied apart, because the offsets are the same throughout a loop.
+        bits = builder.fptosi(args[3], ir.VectorType(_INT, offsets.lanes))
+        bits = builder.add(builder.mul(bits, _like(bits, HASH_START)), lanes(builder.mul(args[2], _INT(HASH_START))))
+        bits = builder.xor(bits, lanes(args[0]))
         for shift, multiplier in HASH_ROUNDS:
             bits = builder.mul(builder.xor(bits, builder.lshr(bits, _like(bits, shift))), _like(bits, multiplier))
         threshold = builder.fptoui(builder.fmul(args[1], double(2**32)), _INT)

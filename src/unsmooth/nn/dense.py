@@ -19,5 +19,10 @@ class Dense(nn.Module):
         self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(inputs, outputs), gain))
         self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
 
+    @property
+    def rate(self) -> float:
+        """The dropout rate in its present mode."""
+        return self.dropout if self.training else 0.0
+
     def forward(self, x: Tensor | Sparse, activation: Activation = "none") -> Tensor:
-        return linear(x, self.weight, self.bias, activation, self.dropout if self.training else 0.0)
+        return linear(x, self.weight, self.bias, activation, self.rate)

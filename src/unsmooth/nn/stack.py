@@ -12,8 +12,10 @@ from torch.utils.checkpoint import checkpoint
 
 from unsmooth.graph import Graph, Sparse
 from unsmooth.kernels.activation import Activation, activate
+from unsmooth.kernels.batchnorm import batch_norm
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.dense import Dense
+from unsmooth.nn.finish import Add, FinishingConv, Standardise
 from unsmooth.nn.readout import Readout, Scope
 
 _INFERENCE_FLOATS = 2**23  # Without gradients, the readout gets as many states at a time as fit in this.
@@ -40,7 +42,7 @@ class Encoder(nn.Module):
 
 
 class Layer(nn.Module):
-    """skip(activation(norm(conv(h))), h). Without a norm, the activation joins the convolution's last kernel.
+    """skip(activation(norm(conv(h))), h). The usual norm and skip, and the activation, join the kernel before them.
 
     Attributes:
         restarts: The convolution also takes the encoder's output.
@@ -51,13 +53,21 @@ class Layer(nn.Module):
     ) -> None:
         super().__init__()
         self.conv, self.activation, self.norm, self.skip, self.restarts = conv, activation, norm, skip, restarts
+        self._is_usual = (norm is None or type(norm) is Standardise) and (skip is None or type(skip) is Add)
 
     def forward(self, h: Any, initial: Any, graph: Graph) -> Tensor:
-        early = self.activation if self.norm is None else "none"
-        out = self.conv(h, graph, early, initial) if self.restarts else self.conv(h, graph, early)
-        if self.norm is not None:
-            out = activate(self.norm(out, graph), None, self.activation)
-        return out if self.skip is None else self.skip(out, h.to_dense() if isinstance(h, Sparse) else h)
+        conv, norm, skip = self.conv, self.norm, self.skip
+        statistics = norm.for_batch(h.shape[0]) if self._is_usual and isinstance(norm, Standardise) else None
+        if self._is_usual and isinstance(conv, FinishingConv):
+            return conv(h, graph, self.activation, statistics, skip is not None)
+        early = self.activation if norm is None else "none"
+        out = conv(h, graph, early, initial) if self.restarts else conv(h, graph, early)
+        before = None if skip is None else h.to_dense() if isinstance(h, Sparse) else h
+        if statistics:
+            return batch_norm(out, statistics, self.activation, before)
+        if norm is not None:
+            out = activate(norm(out, graph), None, self.activation)
+        return out if skip is None else skip(out, before)
 
 
 class Stack(nn.Module):

@@ -1,10 +1,9 @@
 from dataclasses import dataclass
-from typing import Any
 
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import nn
 
 from unsmooth.nn.architecture import Site
+from unsmooth.nn.finish import Standardise
 from unsmooth.remedies.remedy import Remedy
 
 
@@ -21,12 +20,3 @@ class BatchNorm(Remedy):
 
     def norm(self, site: Site) -> nn.Module:
         return Standardise(site.outputs)
-
-
-class Standardise(nn.BatchNorm1d):
-    """A single row has no variance, so it is given the running statistics, as in evaluation."""
-
-    def forward(self, x: Tensor, graph: Any = None) -> Tensor:
-        if len(x) > 1:
-            return super().forward(x)
-        return functional.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps)

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from unsmooth.fields import setting
 from unsmooth.graph import Graph
+from unsmooth.kernels.linear import add_linear
 from unsmooth.nn.architecture import Architecture, Site
 from unsmooth.nn.backbones import Backbone
 from unsmooth.nn.component import Footprint
@@ -62,4 +63,5 @@ class Block(nn.Module):
         self.output = Dense(site.outputs, site.outputs, shape.dropout, shape.gain * shape.depth**-0.5)
 
     def forward(self, h: Tensor, initial: Tensor, graph: Graph) -> Tensor:
-        return h + self.output(self.conv(self.norm(h, graph), graph, self.activation))
+        inner, output = self.conv(self.norm(h, graph), graph, self.activation), self.output
+        return add_linear(h, inner, output.weight, output.bias, output.rate)

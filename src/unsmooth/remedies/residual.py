@@ -1,9 +1,10 @@
 from dataclasses import dataclass
 
-from torch import Tensor, nn
+from torch import nn
 
 from unsmooth.fields import setting
 from unsmooth.nn.architecture import Site
+from unsmooth.nn.finish import Add
 from unsmooth.remedies.remedy import Remedy
 
 
@@ -28,8 +29,3 @@ class Residual(Remedy):
 
     def skip(self, site: Site) -> nn.Module:
         return Add()
-
-
-class Add(nn.Module):
-    def forward(self, out: Tensor, before: Tensor) -> Tensor:
-        return out + before

@@ -62,12 +62,12 @@ class Points:
         return Points(counts=self.counts[rows], descriptors=self.descriptors[rows])
 
     def similarity(self, other: "Points", share: float) -> np.ndarray:
-        from sklearn.metrics.pairwise import rbf_kernel
-
         kernel, width = tanimoto(self.counts, other.counts), self.descriptors.shape[1]
         if not width:
             return kernel
-        return (1 - share) * kernel + share * rbf_kernel(self.descriptors, other.descriptors, gamma=1 / (2 * width))
+        a, b = self.descriptors, other.descriptors  # scikit-learn has this kernel, but takes a second to import.
+        squared_distances = np.square(a).sum(1)[:, None] + np.square(b).sum(1) - 2 * a @ b.T
+        return (1 - share) * kernel + share * np.exp(squared_distances.clip(min=0) / (-2 * width))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

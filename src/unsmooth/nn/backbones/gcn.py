@@ -8,9 +8,12 @@ from unsmooth.fields import setting
 from unsmooth.graph import Graph, Operator, Sparse
 from unsmooth.kernels.activation import Activation
 from unsmooth.kernels.aggregate import aggregate
+from unsmooth.kernels.batchnorm import Standardisation
+from unsmooth.kernels.convolution import convolve
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.backbones.backbone import Backbone
 from unsmooth.nn.dense import Dense
+from unsmooth.nn.finish import FinishingConv
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,15 +35,23 @@ class GCN(Backbone):
         return Convolution(site, self.normalization)
 
 
-class Convolution(nn.Module):
+class Convolution(FinishingConv):
     def __init__(self, site: Site, operator: Operator) -> None:
         super().__init__()
         self.operator = operator
         self.dense = Dense(site.inputs, site.outputs, site.architecture.dropout, site.architecture.gain, bias=False)
         self.bias = nn.Parameter(torch.zeros(site.outputs))
 
-    def forward(self, x: Tensor | Sparse, graph: Graph, activation: Activation) -> Tensor:
-        return aggregate(graph.operator(self.operator), self.dense(x), self.bias, activation)
+    def forward(
+        self,
+        x: Tensor | Sparse,
+        graph: Graph,
+        activation: Activation,
+        norm: Standardisation | None = None,
+        residual: bool = False,
+    ) -> Tensor:
+        matrix, dense = graph.operator(self.operator), self.dense
+        return convolve(matrix, x, dense.weight, None, self.bias, dense.rate, activation, norm, residual)
 
 
 class Propagation(nn.Module):

@@ -7,11 +7,14 @@ from unsmooth.fields import setting
 from unsmooth.graph import Graph, Sparse
 from unsmooth.kernels.activation import Activation
 from unsmooth.kernels.aggregate import aggregate
+from unsmooth.kernels.batchnorm import Standardisation
+from unsmooth.kernels.convolution import convolve
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.backbones.backbone import Backbone
 from unsmooth.nn.backbones.messages import edge_messages, messages_footprint
 from unsmooth.nn.component import Footprint
 from unsmooth.nn.dense import Dense
+from unsmooth.nn.finish import FinishingConv
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +37,7 @@ class SAGE(Backbone):
         return self.edge_features
 
     def conv(self, site: Site) -> nn.Module:
-        return MeanAndSelf(site, site.edge_features if self.edge_features else 0)
+        return MessagesAndSelf(site) if self.edge_features and site.edge_features else MeanAndSelf(site)
 
     def relational_conv(self, site: Site) -> nn.Module:
         return MeansAndSelf(site, site.edge_features if self.edge_features else 0)
@@ -48,13 +51,28 @@ class SAGE(Backbone):
         return self.footprint(site) + Footprint(dense_products=further, node_passes=further / 2)
 
 
-class MeanAndSelf(nn.Module):
-    def __init__(self, site: Site, edge_features: int) -> None:
+class MeanAndSelf(FinishingConv):
+    def __init__(self, site: Site) -> None:
         super().__init__()
-        shape = site.inputs, site.outputs, site.architecture.dropout, site.architecture.gain / math.sqrt(2)
-        self.own = Dense(*shape)
-        self.neighbours = Dense(*shape, bias=False)
-        self.edges = Dense(edge_features, site.outputs) if edge_features else None
+        self.own, self.neighbours = _two_maps(site)
+
+    def forward(
+        self,
+        x: Tensor | Sparse,
+        graph: Graph,
+        activation: Activation,
+        norm: Standardisation | None = None,
+        residual: bool = False,
+    ) -> Tensor:
+        own, weight = self.own, self.neighbours.weight
+        return convolve(graph.operator("mean"), x, weight, own.weight, own.bias, own.rate, activation, norm, residual)
+
+
+class MessagesAndSelf(nn.Module):
+    def __init__(self, site: Site) -> None:
+        super().__init__()
+        self.own, self.neighbours = _two_maps(site)
+        self.edges = Dense(site.edge_features, site.outputs)
 
     def forward(self, x: Tensor | Sparse, graph: Graph, activation: Activation) -> Tensor:
         return _plus_mean(self.own(x), self.neighbours(x), graph, self.edges, activation)
@@ -75,6 +93,11 @@ class MeansAndSelf(nn.Module):
             edge_map = self.edges[relation] if self.edges else None
             out = _plus_mean(out, dense(x), part, edge_map, activation if part is parts[-1] else "none")
         return out
+
+
+def _two_maps(site: Site) -> tuple[Dense, Dense]:
+    shape = site.inputs, site.outputs, site.architecture.dropout, site.architecture.gain / math.sqrt(2)
+    return Dense(*shape), Dense(*shape, bias=False)
 
 
 def _plus_mean(addend: Tensor, x: Tensor, graph: Graph, edge_map: nn.Module | None, activation: Activation) -> Tensor:
