@@ -1,6 +1,6 @@
 """Depth and size on one machine. Linux only.
 
-python benchmarks/scale.py [deep] [large] [partitions] [start]
+python benchmarks/scale.py [deep] [large] [partitions] [start] [predict]
 
 Each measurement runs in a fresh process, and its peak memory is that of the whole process. Rows that are not
 measured again stay in the results file.
@@ -11,9 +11,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
-from harness import in_new_process, resident_mb, update
+from harness import hardware, in_new_process, resident_mb, update
 
 import unsmooth
 from unsmooth.data.dataset import Dataset
@@ -21,26 +22,32 @@ from unsmooth.data.edges import Edges
 from unsmooth.tasks.task import Task
 from unsmooth.training.process import tune
 
+ENSEMBLE = Path(__file__).parents[1] / "tests" / "fixtures" / "format-2" / "molecules"
 EVERY_KERNEL = """
 import unsmooth
 unsmooth.train("digits", method="dsgnn+tgcl", backbone="gat", epochs=1, progress=False)
-unsmooth.train("enzymes", epochs=1, progress=False)
+unsmooth.train("digits", method="gcnii", depth=2, epochs=1, progress=False)
+unsmooth.train("enzymes", method="batchnorm+residual", epochs=1, progress=False)
 """
 
 
 def generated(nodes):
-    """Ten classes, 16 noisy features, and ten edges a node, of which most stay within a class."""
+    """Communities of 1,000 nodes with shuffled ids, each in one of ten classes, and 16 noisy features.
+
+    There are ten edges a node. Four in five stay within a community, and the others lead anywhere.
+    """
     random = np.random.default_rng(0)
-    source, y = random.integers(nodes, size=10 * nodes), np.arange(nodes) % 10
-    target = random.integers(nodes // 10, size=len(source)) * 10
-    target += np.where(random.random(len(source)) < 0.7, source % 10, random.integers(10, size=len(source)))
+    source, ids = random.integers(nodes, size=10 * nodes), random.permutation(nodes)
+    inside = source // 1000 * 1000 + random.integers(1000, size=len(source))
+    target = np.where(random.random(len(source)) < 0.8, inside, random.integers(nodes, size=len(source)))
+    y = np.argsort(ids) // 1000 % 10
     return Dataset(
         name="generated",
         task=Task.of(
             level="node", kind="classification", targets=("y",), classes=tuple("0123456789"), metric="accuracy"
         ),
         x=(np.eye(10, 16)[y] + random.normal(size=(nodes, 16))).astype(np.float32),
-        edges=Edges(index=np.stack([source, target]), num_nodes=nodes),
+        edges=Edges(index=ids[np.stack([source, target])], num_nodes=nodes),
         y=y[:, None].astype(float),
     )
 
@@ -76,20 +83,31 @@ def partitions():
         yield in_new_process(trained, case, "physics", 1, "dsgnn", {"depth": 4, "partitions": parts})
 
 
-def start():
-    def seconds(*words, **environment):
-        began = time.perf_counter()
-        subprocess.run([sys.executable, *words], env=os.environ | environment, check=True, capture_output=True)
-        return time.perf_counter() - began
+def seconds(*words, **environment):
+    began = time.perf_counter()
+    subprocess.run([sys.executable, *words], env=os.environ | environment, check=True, capture_output=True)
+    return time.perf_counter() - began
 
+
+def start():
     with tempfile.TemporaryDirectory() as cache:
         cold, warm = (seconds("-c", EVERY_KERNEL, UNSMOOTH_CACHE=cache) for _ in range(2))
     yield {"case": "compiling every kernel", "threads": 2, "seconds": round(cold - warm, 1)}
     yield {"case": "--help", "seconds": round(sorted(seconds("-m", "unsmooth", "--help") for _ in range(5))[2], 2)}
 
 
+def predict():
+    """The whole process, warm, for an ensemble of a network, trees and a kernel machine."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "one.csv").write_text("smiles\nCC(=O)Oc1ccccc1C(=O)O\n")
+        command = "-m", "unsmooth", "predict", ENSEMBLE, Path(folder, "one.csv"), "--out", Path(folder, "out.csv")
+        turns = [(seconds(*command), seconds("-c", "import torch")) for _ in range(6)]
+    for case, median in zip(("predict of one molecule", "import torch"), np.median(turns[1:], 0), strict=True):
+        yield {"case": case, "seconds": round(median, 2)}
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("deep", "large", "partitions", "start"):
+    for name in sys.argv[1:] or ("deep", "large", "partitions", "start", "predict"):
         for row in globals()[name]():
             print(row, flush=True)
-            update("scale.csv", [row], ["case"])
+            update("scale.csv", [row | {"hardware": hardware()}], ["case"])

@@ -80,11 +80,21 @@ class Pattern:
         def make() -> Pattern:
             size = len(self.indices)
             pattern = Pattern(self.indptr, np.arange(size), size)
-            if not is_host(device):
+            if is_host(device):
+                pattern.transposed = Pattern(np.arange(size + 1), self.rows, self.shape[0]), pattern.indices
+            else:
                 pattern._cache[device] = *self.tensors(device)[:2], torch.arange(size, device=device)
             return pattern
 
         return self.cached(("spread", device), make)
+
+    @cached_property
+    def sources(self) -> "Pattern":
+        """[entries, columns]: a row for each entry, which holds that entry's column."""
+        size, (flipped, order) = len(self.indices), self.transposed
+        pattern = Pattern(np.arange(size + 1), self.indices, self.shape[1])
+        pattern.transposed = Pattern(flipped.indptr, order, size), order
+        return pattern
 
     def take_rows(self, rows: Index) -> tuple["Pattern", Index]:
         """These rows, and the entries kept."""
@@ -375,7 +385,7 @@ class GraphBatch(Graph):
     def __init__(self, whole: Graph, graphs: Index) -> None:
         members, self.index = whole.members.take_rows(graphs)
         self._whole, self._ranges = whole, (whole.ptr[graphs.array], whole.ptr[graphs.array + 1], self.index)
-        pattern, entries = whole.adjacency.pattern.blocks(*self._ranges)
+        pattern, entries = self._blocks = whole.adjacency.pattern.blocks(*self._ranges)
         adjacency = Sparse(pattern, take(whole.adjacency.values, entries))
         super().__init__(adjacency, whole._attr_of(entries), members.indptr.astype(np.int64))
         self.nodes, self.relations = self.index.array, whole._relations_of(entries)
@@ -383,7 +393,8 @@ class GraphBatch(Graph):
 
     def _build(self, kind: Operator) -> Sparse:
         matrix = self._whole.operator(kind)
-        pattern, entries = matrix.pattern.blocks(*self._ranges)
+        has_same_edges = matrix.pattern is self._whole.adjacency.pattern
+        pattern, entries = self._blocks if has_same_edges else matrix.pattern.blocks(*self._ranges)
         return Sparse(pattern, take(matrix.values, entries))
 
 

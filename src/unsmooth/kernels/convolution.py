@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from unsmooth.graph import Sparse
+from unsmooth.kernels import gpu
 from unsmooth.kernels.activation import (
     ALL_CODES,
     GELU,
@@ -72,7 +73,8 @@ def convolve(
     # A layer that narrows the state is faster if it multiplies first, and then gathers the narrower rows.
     fits &= (inputs == outputs if residual else inputs <= outputs) and 2 * inputs * outputs <= LARGEST_WEIGHT
     tensors = matrix.values, weight, own, bias, *(norm or ())[:4]
-    if isinstance(x, Sparse) or not (fits and fused(x, *tensors)) or matrix.values.requires_grad:
+    fits &= not matrix.values.requires_grad
+    if isinstance(x, Sparse) or not (fits and fused(x, *tensors)) or gpu.kernels_for(x):
         return convolve_reference(matrix, x, weight, own, bias, dropout, activation, norm, residual)
     check_rows(x, matrix.shape[1])
     check_rows(weight, x.shape[1])

@@ -171,7 +171,10 @@ def fold(_: Any, vector: Any) -> Typed:
 @intrinsic
 def total(_: Any, vector: Any) -> Typed:
     def emit(_: Any, builder: Any, __: Any, args: Any) -> ir.Value:
-        return builder.extract_element(_add_neighbours(builder, args[0], 1), _INT(0))
+        sums = args[0]
+        while half := sums.type.count // 2:
+            sums = builder.fadd(_pick(builder, sums, range(half)), _pick(builder, sums, range(half, 2 * half)))
+        return builder.extract_element(sums, _INT(0))
 
     return types.float32(vector), emit
 

@@ -24,6 +24,7 @@ from unsmooth.remedies.registration import BUILT_IN
 from unsmooth.training import ranks
 from unsmooth.training.cost import Estimate
 from unsmooth.training.interrupts import finish
+from unsmooth.training.locality import localised, may_renumber
 from unsmooth.training.loop import Trainer
 from unsmooth.training.preparation import prepare
 from unsmooth.training.scaler import Scaler
@@ -154,6 +155,7 @@ class Network(Learner):
             if rank := ranks.process().rank:  # Every process starts from the same weights, but draws its own dropout.
                 torch.manual_seed(int(torch.randint(2**31, ())) + rank)
             y, seed = problem.data.y, problem.origin.seed
+            inputs = localised(inputs) if may_renumber(self.settings, problem.task) else inputs
             return stack, Trainer(stack, inputs, y, problem.split, problem.task, self.settings, seed, limits).fit()
 
         stack, history = train(inputs)

@@ -1,11 +1,15 @@
 """Number the nodes of a large graph anew for training, so that a node's neighbours are in the cache when it is."""
 
 import numpy as np
-from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy import sparse
 
 from unsmooth.batches import Batch, Inputs
 from unsmooth.graph import Graph, Pattern, Sparse, take
 from unsmooth.kernels.communities import communities
+from unsmooth.remedies.registration import BUILT_IN
+from unsmooth.tasks.levels import NODE
+from unsmooth.tasks.task import Task
+from unsmooth.training.settings import Settings
 
 LEAST_NODES = 50_000  # The state of a smaller graph fits in the cache as it is.
 _NEAR = 2048  # The rows of so many nodes fit in a core's own cache.
@@ -17,6 +21,12 @@ class _Renumbered(Inputs):
 
     def whole_graph(self, scored: np.ndarray) -> Batch:
         return Batch(self.x, self.graph, scored, self._indices(_inverse(self.graph.nodes)[scored]))
+
+
+def may_renumber(settings: Settings, task: Task) -> bool:
+    """Only training on one whole graph gains. Code from outside the package might rely on the nodes' numbers."""
+    is_ours = settings.backbone.fused and all(remedy.name in BUILT_IN for remedy in settings.remedies)
+    return is_ours and task.level is NODE and not settings.batching.partitions and bool(settings.backbone.aggregation)
 
 
 def localised(inputs: Inputs) -> Inputs:
@@ -41,7 +51,8 @@ def localised(inputs: Inputs) -> Inputs:
 
 def _by_community(pattern: Pattern) -> np.ndarray:
     """The communities follow each other breadth first, which keeps the small ones of a mesh or of roads together."""
-    breadth_first = reverse_cuthill_mckee(pattern.scipy(np.ones(len(pattern.indices), bool)), symmetric_mode=True)
+    links = pattern.scipy(np.ones(len(pattern.indices), bool))
+    breadth_first = sparse.csgraph.reverse_cuthill_mckee(links, symmetric_mode=True)
     return np.argsort(communities(pattern, _inverse(breadth_first)), kind="stable")
 
 
