@@ -60,6 +60,8 @@ def digits():
     return unsmooth.load("digits")
 
 
+# A bias before a batch norm has a gradient of zero, whose rounding errors Adam would scale up to whole steps.
+SGD = {"optimizer": "sgd"}
 RUNS = {
     "gcn": (digits, "plain", "gcn", {}),
     "dsgnn on gat": (digits, "dsgnn", "gat", {"depth": 5, "trim": 0.01}),
@@ -69,7 +71,7 @@ RUNS = {
     "linear": (digits, "plain", "ppr", {"class_weights": "balanced", "schedule": "cosine", "select": "last"}),
     "mlp on ppr": (customers, "dsgnn+pairnorm", "ppr", {"encoder": "mlp", "depth": 3}),
     "rewiring": (customers, "adaedge+dgn", "gcn", {"adaedge.confidence": 0.4}),
-    "partitions": (customers, "batchnorm+residual", "sage", {"partitions": 4, "partitions_per_batch": 2}),
+    "partitions": (customers, "batchnorm+residual", "sage", {"partitions": 4, "partitions_per_batch": 2} | SGD),
     "flags": (flags_of_nodes, "jknet+madreg", "sgc", {"depth": 3, "madreg.far": 3, "madreg.near": 1}),
     "logarithms": (numbers_of_nodes, "dagnn", "gcn", {"log_target": True, "loss": "rmse", "optimizer": "sgd"}),
     "pyg convolution": (numbers_of_nodes, "residual", "pyg:GraphConv", {"depth": 3, "recompute": True}),
@@ -80,7 +82,7 @@ RUNS = {
         molecules,
         "batchnorm",
         "sage",
-        {"descriptors": True, "atom_descriptors": True, "split": "scaffold"},
+        {"descriptors": True, "atom_descriptors": True, "split": "scaffold"} | SGD,
     ),
 }
 
