@@ -5,6 +5,7 @@ import pytest
 import torch
 from samples import graph_of, node_data, with_edges
 from scipy import sparse
+from torch_geometric.data import Data
 
 import unsmooth
 from unsmooth.batches import Inputs
@@ -64,3 +65,11 @@ def test_renumbering_changes_no_result(data, method, backbone, settings, request
     for loss in ("train_loss", "val_loss"):
         assert renumbered.history[loss] == pytest.approx(plain.history[loss], rel=1e-3)
     np.testing.assert_allclose(renumbered.model.logits(data), plain.model.logits(data), atol=0.02)
+
+
+@pytest.mark.filterwarnings("ignore::unsmooth.InputWarning")
+def test_a_link_task_keeps_the_numbers_that_its_pairs_name(request):
+    data = unsmooth.load(Data(x=torch.tensor(SHUFFLED.x), edge_index=torch.tensor(SHUFFLED.edges.index)), task="link")
+    plain = unsmooth.train(data, epochs=2, progress=False)
+    request.getfixturevalue("small_cache")
+    assert unsmooth.train(data, epochs=2, progress=False).history == plain.history

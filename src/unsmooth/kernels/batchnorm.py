@@ -161,7 +161,7 @@ def _tabulate(
     for column in range(len(scale)):
         mean, variance = np.float64(running_mean[column]), np.float64(running_variance[column])
         if parts:
-            origin, steps, squares, stop = np.float64(moments[0, 0, column]), 0.0, 0.0, 0
+            origin, steps, squares, stop = np.float64(moments[0, 0, column]), np.float64(0), np.float64(0), 0
             for part in range(parts):
                 start, stop = stop, rows * (part + 1) // parts
                 step = moments[part, 0, column] - origin

@@ -1,13 +1,12 @@
 """Number the nodes of a large graph anew for training, so that a node's neighbours are in the cache when it is."""
 
 import numpy as np
-from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from unsmooth.batches import Batch, Inputs
 from unsmooth.graph import Graph, Pattern, Sparse, take
 from unsmooth.kernels.communities import communities
 from unsmooth.remedies.registration import BUILT_IN
-from unsmooth.tasks.levels import NODE
 from unsmooth.tasks.task import Task
 from unsmooth.training.settings import Settings
 
@@ -24,9 +23,10 @@ class _Renumbered(Inputs):
 
 
 def may_renumber(settings: Settings, task: Task) -> bool:
-    """Only training on one whole graph gains. Code from outside the package might rely on the nodes' numbers."""
+    """Only a node task on the whole graph is renumbered. Pairs, and code from outside, rely on the nodes' numbers."""
     is_ours = settings.backbone.fused and all(remedy.name in BUILT_IN for remedy in settings.remedies)
-    return is_ours and task.level is NODE and not settings.batching.partitions and bool(settings.backbone.aggregation)
+    is_whole = task.level.rows_are_nodes and not settings.batching.partitions
+    return is_ours and is_whole and bool(settings.backbone.aggregation)
 
 
 def localised(inputs: Inputs) -> Inputs:
@@ -52,7 +52,7 @@ def localised(inputs: Inputs) -> Inputs:
 def _by_community(pattern: Pattern) -> np.ndarray:
     """The communities follow each other breadth first, which keeps the small ones of a mesh or of roads together."""
     links = pattern.scipy(np.ones(len(pattern.indices), bool))
-    breadth_first = sparse.csgraph.reverse_cuthill_mckee(links, symmetric_mode=True)
+    breadth_first = reverse_cuthill_mckee(links, symmetric_mode=True)
     return np.argsort(communities(pattern, _inverse(breadth_first)), kind="stable")
 
 
@@ -63,4 +63,4 @@ def _inverse(order: np.ndarray) -> np.ndarray:
 
 
 def _count_near(rows: np.ndarray, columns: np.ndarray) -> int:
-    return np.count_nonzero(np.abs(rows - columns) < _NEAR)
+    return int(np.count_nonzero(np.abs(rows - columns) < _NEAR))

@@ -65,6 +65,7 @@ class MeanAndSelf(FinishingConv):
         residual: bool = False,
     ) -> Tensor:
         own, weight = self.own, self.neighbours.weight
+        assert own.bias is not None
         return convolve(graph.operator("mean"), x, weight, own.weight, own.bias, own.rate, activation, norm, residual)
 
 
