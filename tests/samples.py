@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import torch
 
 from unsmooth.data.dataset import Dataset, Split
@@ -75,3 +76,18 @@ def _labelled(level, kind, one_hot, edge_index, edge_attr=None, **arrays):
     encoding = ArraySchema(features=6, edge_features=2 * (level == "graph"))
     edges = Edges(index=edge_index, num_nodes=len(arrays["x"]), attr=edge_attr)
     return Dataset(name="sample", edges=edges, task=task, y=y, public_splits=(split,), encoding=encoding, **arrays)
+
+
+def edge_list(nodes=90, seed=0):
+    """A table of undirected links between named nodes. Nodes whose numbers are close on a ring are likely to link."""
+    gap = abs(np.arange(nodes)[:, None] - np.arange(nodes))
+    chance = np.where(np.minimum(gap, nodes - gap) <= 5, 0.75, 0.002)
+    source, target = np.nonzero(np.triu(np.random.default_rng(seed).random((nodes, nodes)) < chance, 1))
+    return pd.DataFrame({"source": [f"n{i}" for i in source], "target": [f"n{i}" for i in target]})
+
+
+def purchases(users=60, items=40, seed=0):
+    """Users and items that are both numbered from 0. A user mostly buys items of the same remainder by 4."""
+    is_liked = np.arange(users)[:, None] % 4 == np.arange(items) % 4
+    user, item = np.nonzero(np.random.default_rng(seed).random((users, items)) < np.where(is_liked, 0.7, 0.01))
+    return pd.DataFrame({"user_id": user, "item_id": item})

@@ -36,3 +36,14 @@ def test_decoding_gives_the_users_units_back(log_scale):
     target = replace(data.task.target, log_scale=log_scale).fitted(data.y)
     assert target.scaled(data.y).std(0).tolist() == pytest.approx([1, 1])
     np.testing.assert_allclose(target.decode(target.scaled(data.y)), data.y, rtol=1e-6)
+
+
+def test_a_link_is_ranked_among_all_the_pairs_without_one():
+    random = np.random.default_rng(0)
+    y = np.repeat([1.0, 0.0], [40, 150])
+    predicted = (random.normal(size=190) + y).round(1)  # Rounding makes ties.
+    links, others = predicted[:40, None], predicted[40:]
+    for most in (10, 20, 50, 100):
+        assert METRICS[f"hits@{most}"].function(y, predicted) == pytest.approx(np.mean(links > np.sort(others)[-most]))
+    ranks = 1 + (others > links).sum(1) + (others == links).sum(1) / 2
+    assert METRICS["mrr"].function(y, predicted) == pytest.approx(np.mean(1 / ranks))

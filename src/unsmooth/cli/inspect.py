@@ -43,16 +43,14 @@ def _overview(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Nodes", _with(facts["nodes"], {"isolated": facts["isolated"], "rows merged": facts.get("merged_rows")})
     cleaned = {"repeats merged": facts.get("repeated_edges"), "self-loops dropped": facts.get("loops")}
     yield "Weighted edges" if facts["weighted"] else "Edges", _with(facts["edges"], cleaned)
-    yield "Directed", "yes, some edges have no return edge" if facts["directed"] else "no"
+    if not facts["links"]:
+        yield "Directed", "yes, some edges have no return edge" if facts["directed"] else "no"
     if facts["edge_types"]:
         yield "Edge types", f"{facts['edge_types']:,}"
     yield "Components", f"{facts['components']:,} (the largest has {facts['largest_component']:,} nodes)"
     yield "Features", _features(facts)
     if facts["links"]:
-        yield (
-            "Links",
-            f"{facts['labelled']:,}, {facts['links']}. Each part gets as many pairs without one.",
-        )
+        yield "Links", f"{facts['labelled']:,}, {facts['links']}"
     else:
         yield "Labelled", f"{facts['labelled']:,}"
         yield from (("Target", _target(target)) for target in facts["targets"][:_MOST_LISTED])
