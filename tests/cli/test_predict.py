@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -106,3 +107,11 @@ def test_new_molecules_keep_their_rows_and_units_and_do_not_depend_on_each_other
     for row in (0, 2, 3):
         alone = model.predict(pd.DataFrame({"smiles": [new[row]]}))
         assert alone["prediction_boils"][0] == pytest.approx(together["prediction_boils"][row], rel=1e-5)
+
+
+def test_predicting_molecules_imports_no_library_that_it_does_not_use(tmp_path):
+    model = Path(__file__).parents[1] / "fixtures" / "format-2" / "molecules"
+    program = "import gc, sys, unsmooth.cli.main as c; assert not c.main() and gc.isenabled(); print(*sys.modules)"
+    words = "predict", model, model / "input" / "molecules.csv", "--out", tmp_path / "out.csv"
+    modules = subprocess.run([sys.executable, "-c", program, *words], check=True, capture_output=True, text=True).stdout
+    assert {"torch", "torch._dynamo", "torch_geometric", "sklearn", "matplotlib"} & set(modules.split()) == {"torch"}

@@ -1,4 +1,7 @@
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from unsmooth.cli.flags import DataFlags, JsonFlag
@@ -39,9 +42,10 @@ def predict(
         workers: The number of processes for molecules. By default one for each core, as far as memory allows.
         device: Where to compute: cpu, or a GPU such as cuda or cuda:1.
     """
-    from unsmooth.models.loading import load_model
-    from unsmooth.models.streaming import Request, predict_to_files
-    from unsmooth.training.process import tune
+    with _kept_from_the_collector():
+        from unsmooth.models.loading import load_model
+        from unsmooth.models.streaming import Request, predict_to_files
+        from unsmooth.training.process import tune
 
     tune()
     loaded = load_model(model, device=device, model=named_function(function))
@@ -62,3 +66,17 @@ def predict(
     else:
         without = f", {skipped:,} of them with a reason instead of a prediction" if skipped else ""
         print(f"Wrote {rows:,} rows to {out}{without}.", file=sys.stderr)
+
+
+@contextmanager
+def _kept_from_the_collector() -> Iterator[None]:
+    """Imports make many objects and little garbage. Searching them again and again, and at exit, takes a second."""
+    if "torch" in sys.modules:  # Another program is calling, and its objects must stay collectable.
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
