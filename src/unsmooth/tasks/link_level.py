@@ -27,7 +27,7 @@ class LinkLevel(Level):
     split_shares = 0.85, 0.05, 0.1
     defaults = {
         "common_neighbours": True,
-        "dropout": 0.3,
+        "dropout": 0.5,
         "lr": 0.005,
         "weight_decay": 0.0,
         "epochs": 150,

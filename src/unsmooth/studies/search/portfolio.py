@@ -95,7 +95,8 @@ def _for_a_set_of_graphs(data: Dataset, train: np.ndarray, seconds: float) -> Po
 
 def _for_links(data: Dataset) -> Portfolio:
     recipes = link_recipes.networks(data)
-    return Portfolio(baselines=link_recipes.BASELINES, probe=link_recipes.PROBE, recipes=recipes, least_epochs=15)
+    probe = recipes[0].changed(f"{recipes[0].name} at two depths", {"depth": 8})
+    return Portfolio(baselines=link_recipes.BASELINES, probe=probe, recipes=recipes, least_epochs=15)
 
 
 def _plain_networks(space: Mapping[str, BaseDistribution]) -> list[Recipe]:
