@@ -25,6 +25,8 @@ CASES = {
     "factor_xa-1m": "TASKS/factor_xa.csv --target label --budget 1m",
     "hiv": "TASKS/hiv.csv --target HIV_active",
     **{name: name for name in ("cora", "esol", "enzymes")},
+    **{f"{name}-links": f"TASKS/{name}_links.csv --budget 2m" for name in ("usair", "yeast", "power")},
+    "cora-links": "cora --task link --split 0.7/0.1/0.2 --metric hits@100 --budget 2m",
 }
 
 
@@ -54,6 +56,8 @@ def measure(case, tasks, out):
         "seconds": round(seconds),
         "hardware": hardware(),
     }
+    if case.endswith("-links"):
+        row |= {each["recipe"]: each["test"] for each in found["baselines"]}
     return {name: round(value, 5) if isinstance(value, float) else value for name, value in row.items()}
 
 

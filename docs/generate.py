@@ -91,9 +91,8 @@ def own_settings():
 
 
 def shared_settings():
-    return (
-        f"{settings(catalogue()['settings'])}\n\nGraph tasks start from {assignments(catalogue()['graph_defaults'])}."
-    )
+    graph, link = (assignments(catalogue()[f"{level}_defaults"]) for level in ("graph", "link"))
+    return f"{settings(catalogue()['settings'])}\n\nGraph tasks start from {graph}.\nLink tasks start from {link}."
 
 
 def scores():
@@ -212,7 +211,7 @@ def fit_cells(run):
 
     error, coverage = run["calibration_error"], run["coverage"]
     return run | {
-        "metric": {"rmse": "RMSE", "roc_auc": "ROC AUC"}.get(run["metric"], run["metric"]),
+        "metric": {"rmse": "RMSE", "roc_auc": "ROC AUC", "hits@100": "Hits@100"}.get(run["metric"], run["metric"]),
         "test": score("test"),
         "baseline": f"{score('baseline_test')} ({run['baseline']})",
         "noise": score("noise"),
@@ -224,9 +223,26 @@ def fit_cells(run):
 
 
 def fit(*names, cases=None):
-    runs = [fit_cells(run) for run in results("fit") if cases is None or run["case"] in cases]
+    runs = [run for run in results("fit") if not run["case"].endswith("-links")]
+    runs = [fit_cells(run) for run in runs if cases is None or run["case"] in cases]
     rows = [[f"`{run['case']}`", *(run[name] for name in names)] for run in runs]
     return table(["Task", *(FIT_COLUMNS[name] for name in names)], rows)
+
+
+def links():
+    baselines = "common neighbours", "resource allocation", "2-layer GCN", "boosted trees"
+    rows = [
+        [
+            f"`{run['case'].removesuffix('-links')}`",
+            fit_cells(run)["metric"],
+            *(per_cent(run[name]) for name in ("test", *baselines)),
+            fit_cells(run)["networks"],
+        ]
+        for run in results("fit")
+        if run["case"].endswith("-links")
+    ]
+    header = "Graph", "Metric", "`fit`", *(name[0].upper() + name[1:] for name in baselines), "Weight of networks"
+    return table(header, rows)
 
 
 def headline_fit():
@@ -317,6 +333,7 @@ TABLES = {
     "reading": reading,
     "diagnosis": diagnosis,
     "fit": fit,
+    "links": links,
     "fit-coverage": fit_coverage,
     "headline-fit": headline_fit,
     "papers-tally": papers_tally,

@@ -39,6 +39,8 @@ def test_the_walkthroughs(command, tmp_path, monkeypatch):
     logp = pd.read_csv("out/logp.csv")
     assert list(logp["reason"].notna()) == [False, False, True, False]
     assert list(logp["prediction"].dropna()) == pytest.approx([2.25, 1.56, 1.82], abs=0.7)  # RDKit's values.
+    suggested = pd.read_csv("out/suggestions.csv")
+    assert (suggested["product"].str[:3] == suggested["other_product"].str[:3]).mean() > 0.9  # The same department.
 
 
 def test_the_page_on_training(command, tmp_path, monkeypatch):
