@@ -170,3 +170,35 @@ def test_a_set_of_graphs_has_no_link_task():
     graphs = [Data(x=torch.rand(9, 2), edge_index=torch.as_tensor(random_edges(9, 0.5))) for _ in range(3)]
     with pytest.raises(unsmooth.InputError, match="set of graphs"):
         unsmooth.load(graphs, task="link")
+
+
+def test_pyg_gets_the_training_edges_and_the_pairs_of_each_part(load):
+    data = load(edge_list())
+    graph, found = unsmooth.to_pyg(data, seed=3), parts(data, seed=3)
+    assert unordered(named(data, graph.edge_index)) == unordered(found["train"])
+    assert named(data, graph.edge_label_index[:, graph.test_mask]) == found["test"] + found["test negatives"]
+    assert graph.y[graph.test_mask, 0].tolist() == [1] * len(found["test"]) + [0] * len(found["test"])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        edge_list().set_axis(["airport", "destination"], axis=1),
+        edge_list().set_axis(["airport", "destination"], axis=1).assign(flights=3),
+        purchases().set_axis(["user", "movie"], axis=1).assign(rating=4),
+    ],
+)
+def test_ends_with_other_names_are_known(load, table):
+    assert len(load(table).y) == len(table)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"id": range(40), "spend": np.arange(40) % 25, "visits": np.arange(40) % 12, "region": "north"}),
+        pd.DataFrame({"smoker": ["yes", "no"] * 20, "ill": ["no", "no", "yes", "yes"] * 10, "age": range(40)}),
+    ],
+)
+def test_a_table_of_nodes_alone_is_no_edge_list(load, table):
+    with pytest.raises(unsmooth.InputError, match="give --task link"):
+        load(table)

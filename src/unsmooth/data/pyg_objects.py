@@ -12,6 +12,7 @@ from scipy import sparse
 from unsmooth.data.arrays import Arrays, about, assemble, edge_ends
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.given_splits import PART_OF_KEY, PARTS, as_mask, named_masks, part_named
+from unsmooth.data.link_tasks import hold_out
 from unsmooth.data.missing import blank
 from unsmooth.data.splits import make_split
 from unsmooth.errors import InputError, warn
@@ -36,11 +37,12 @@ def to_pyg(data: Dataset, seed: int = 0) -> Any:
 
     For classification `y` is int64 [rows], with -1 for unknown. Otherwise it is float32 [rows, targets], with NaN.
     A graph task has `batch` and `ptr`, and its masks are over graphs. Data without labels has no masks.
+    A link task has only its training edges. Its `y` and masks are over the pairs in `edge_label_index`.
     """
     import torch
     from torch_geometric.data import Data
 
-    masks = {}
+    data, masks = hold_out(data, seed), {}
     if len(data.labelled):
         split = make_split(data, seed)
         data = blank(data, split, seed)
@@ -54,6 +56,7 @@ def to_pyg(data: Dataset, seed: int = 0) -> Any:
         "y": np.nan_to_num(data.y[:, 0], nan=-1).astype(np.int64) if classes else data.y.astype(np.float32),
         "batch": None if data.ptr is None else data.graph_of_node,
         "ptr": data.ptr,
+        "edge_label_index": None if data.links is None else data.links.pairs,
     }
     return Data(**{key: torch.tensor(array) for key, array in (arrays | masks).items() if array is not None})
 

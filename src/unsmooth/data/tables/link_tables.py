@@ -12,9 +12,12 @@ from unsmooth.data.splits import split_column
 from unsmooth.data.tables import edge_columns, keys, names, part_files
 from unsmooth.data.tables.columns import Column, Table
 from unsmooth.data.tables.messages import quote
+from unsmooth.data.tables.node_kinds import names_a_node
 from unsmooth.data.tables.split_column import GivenSplit, find_split, followed_column, times_of
 from unsmooth.data.tables.stacking import stack_tables
 from unsmooth.errors import InputError
+
+_LEAST_SHARED_IDS = 10  # Two columns of categories, such as yes and no, share fewer values.
 
 
 def is_edge_list(table: Table, options: DataOptions) -> bool:
@@ -26,7 +29,13 @@ def is_edge_list(table: Table, options: DataOptions) -> bool:
     ends = [column for column in table.columns[:3] if not edge_columns.is_index(column)][:2]
     if len(ends) < 2 or table.find(*names.TARGET) in ends or any(np.nansum(end.numbers.values % 1) for end in ends):
         return False
-    return not table.has_header or all(len(end.values.unique()) < table.rows for end in ends)
+    if not table.has_header or len(table.columns) == 2:
+        return any(len(end.values.unique()) < table.rows for end in ends)
+    is_named_like_nodes = all(names_a_node(end.name) for end in ends)
+    shared_words = (
+        {*ends[0].spellings()[0]} & {*ends[1].spellings()[0]} if np.isnan(ends[0].numbers.values).all() else ()
+    )
+    return is_named_like_nodes or len(shared_words) >= _LEAST_SHARED_IDS
 
 
 def with_parts(edges: Sequence[Table], parts: Sequence[Table]) -> tuple[Table, ...]:

@@ -55,6 +55,10 @@ def other_kinds(table: Table, ends: tuple[Column, Column], nodes: Sequence[Table
     return [other.name]
 
 
+def names_a_node(name: str) -> bool:
+    return _kind(name) is not None or names.key(name).endswith("id")
+
+
 def _kind(name: str) -> int | None:
     words = {word.removesuffix("id").removesuffix("s") for word in names.words(name)} | set(names.words(name))
     found = [number for number, kind in enumerate(_KINDS) if words & set(kind.split())]
