@@ -72,3 +72,16 @@ def read(name):
 def update(name, rows, key):
     """Replace the rows that agree with these in the `key` columns, and keep the others."""
     write(name, list({tuple(str(row[column]) for column in key): row for row in [*read(name), *rows]}.values()))
+
+
+def still_to_measure(name, column, every, chosen, resume):
+    """The chosen values of `column`, or else every one. With `resume`, those that the results file has are left out.
+
+    A run of every one starts the file afresh, so that it never mixes old rows with new ones.
+    """
+    if unknown := set(chosen) - set(every):
+        raise SystemExit(f"There is no {column} called {min(unknown)}. Choose from {', '.join(every)}.")
+    if not (chosen or resume):
+        (RESULTS / name).unlink(missing_ok=True)
+    done = {row.get(column) for row in read(name)} if resume else set()
+    return [value for value in chosen or every if value not in done]

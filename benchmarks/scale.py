@@ -1,29 +1,33 @@
 """Depth and size on one machine. Linux only.
 
-python benchmarks/scale.py [deep] [large] [partitions] [start] [predict]
+python benchmarks/scale.py [--resume] [CASE ...]
 
-Each measurement runs in a fresh process, and its peak memory is that of the whole process. Rows that are not
-measured again stay in the results file.
+Each measurement runs in a fresh process, and its peak memory is that of the whole process. Each row is written at
+once. A run of all cases starts the results file afresh, unless it has --resume.
 """
 
+import argparse
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import hardware, in_new_process, resident_mb, update
+from harness import hardware, in_new_process, resident_mb, still_to_measure, update
 
 import unsmooth
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.edges import Edges
+from unsmooth.machine import cpu_count
 from unsmooth.tasks.task import Task
 from unsmooth.training.process import tune
 
 ENSEMBLE = Path(__file__).parents[1] / "tests" / "fixtures" / "format-2" / "molecules"
-EVERY_KERNEL = """
+THREE_MODELS = """
 import unsmooth
 unsmooth.train("digits", method="dsgnn+tgcl", backbone="gat", epochs=1, progress=False)
 unsmooth.train("digits", method="gcnii", depth=2, epochs=1, progress=False)
@@ -52,14 +56,13 @@ def generated(nodes):
     )
 
 
-def trained(case, source, threads, method, overrides):
+def trained(source, threads, method, overrides):
     tune(threads)
     data = generated(source) if isinstance(source, int) else unsmooth.load(source)
     result = unsmooth.train(data, method=method, settings=overrides)
     return {
-        "case": case,
         "threads": threads,
-        "seconds": round(result.seconds_per_epoch, 2),
+        "seconds": round(result.seconds_per_epoch, 3),
         "epochs": result.epochs,
         "peak_mb": round(resident_mb("VmHWM")),
         "recomputed": any("recomputed" in note for note in result.notes),
@@ -67,47 +70,57 @@ def trained(case, source, threads, method, overrides):
     }
 
 
-def deep():
-    yield in_new_process(trained, "gcnii, 1,024 layers, Cora", "cora", 1, "gcnii", {"depth": 1024, "epochs": 500})
-
-
-def large():
-    subprocess.run([sys.executable, "-c", EVERY_KERNEL], check=True)  # Or compiling would count as the first epoch.
-    for nodes in (100_000, 1_000_000):
-        overrides = {"depth": 32, "width": 64, "epochs": 2, "recompute": True if nodes < 1e6 else "auto"}
-        yield in_new_process(trained, f"{nodes:,} nodes", nodes, 2, "dsgnn+tgcl+residual", overrides)
-
-
-def partitions():
-    for case, parts in (("Physics, full batch", 0), ("Physics, 32 partitions", 32)):
-        yield in_new_process(trained, case, "physics", 1, "dsgnn", {"depth": 4, "partitions": parts})
+def training(source, threads, method, **overrides):
+    """A small graph compiles the same kernels first, or that would count as part of the first epoch."""
+    in_new_process(trained, 2000, threads, method, overrides | {"depth": 4, "epochs": 1})
+    return in_new_process(trained, source, threads, method, overrides)
 
 
 def seconds(*words, **environment):
-    began = time.perf_counter()
-    subprocess.run([sys.executable, *words], env=os.environ | environment, check=True, capture_output=True)
+    """Python may keep its bytecode, as it has that of an installed package."""
+    began, environment = time.perf_counter(), os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
+    subprocess.run([sys.executable, *words], env=environment, check=True, capture_output=True)
     return time.perf_counter() - began
 
 
-def start():
+def compiling():
     with tempfile.TemporaryDirectory() as cache:
-        cold, warm = (seconds("-c", EVERY_KERNEL, UNSMOOTH_CACHE=cache) for _ in range(2))
-    yield {"case": "compiling every kernel", "threads": 2, "seconds": round(cold - warm, 1)}
-    yield {"case": "--help", "seconds": round(sorted(seconds("-m", "unsmooth", "--help") for _ in range(5))[2], 2)}
+        cold, warm = (seconds("-c", THREE_MODELS, UNSMOOTH_CACHE=cache) for _ in range(2))
+    return {"threads": cpu_count(), "seconds": round(cold - warm, 1)}
+
+
+def warm_process(*words):
+    return {"seconds": round(statistics.median([seconds(*words) for _ in range(6)][1:]), 2)}
 
 
 def predict():
-    """The whole process, warm, for an ensemble of a network, trees and a kernel machine."""
+    """The model is an ensemble of a network, trees and a kernel machine."""
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "one.csv").write_text("smiles\nCC(=O)Oc1ccccc1C(=O)O\n")
-        command = "-m", "unsmooth", "predict", ENSEMBLE, Path(folder, "one.csv"), "--out", Path(folder, "out.csv")
-        turns = [(seconds(*command), seconds("-c", "import torch")) for _ in range(6)]
-    for case, median in zip(("predict of one molecule", "import torch"), np.median(turns[1:], 0), strict=True):
-        yield {"case": case, "seconds": round(median, 2)}
+        one, out = Path(folder, "one.csv"), Path(folder, "out.csv")
+        one.write_text("smiles\nCC(=O)Oc1ccccc1C(=O)O\n")
+        return warm_process("-m", "unsmooth", "predict", ENSEMBLE, one, "--out", out)
 
+
+LARGE = {"threads": 2, "method": "dsgnn+tgcl+residual", "depth": 32, "width": 64, "epochs": 2}
+PHYSICS = {"source": "physics", "threads": 1, "method": "dsgnn", "depth": 4, "epochs": 100}
+CASES = {
+    "help": partial(warm_process, "-m", "unsmooth", "--help"),
+    "torch": partial(warm_process, "-c", "import torch"),
+    "predict": predict,
+    "compiling": compiling,
+    "deep": partial(training, "cora", 1, "gcnii", depth=1024, epochs=10),
+    "physics": partial(training, **PHYSICS),
+    "partitions": partial(training, **PHYSICS, partitions=32),
+    "large": partial(training, 100_000, **LARGE, recompute=True),  # The larger graph has no choice but to recompute.
+    "million": partial(training, 1_000_000, **LARGE),
+}
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("deep", "large", "partitions", "start", "predict"):
-        for row in globals()[name]():
-            print(row, flush=True)
-            update("scale.csv", [row | {"hardware": hardware()}], ["case"])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help="Without any, all are run.")
+    parser.add_argument("--resume", action="store_true", help="Skip the cases that the results file has.")
+    arguments = parser.parse_args()
+    for case in still_to_measure("scale.csv", "case", CASES, arguments.cases, arguments.resume):
+        row = {"case": case, **CASES[case](), "hardware": hardware()}
+        print(row, flush=True)
+        update("scale.csv", [row], ["case"])

@@ -1,11 +1,11 @@
 """Time an epoch, which is one training pass plus one evaluation, beside the same model in PyG. Linux only.
 
-    python benchmarks/speed.py [--device cuda] [WORKLOAD ...]
+    python benchmarks/speed.py [--device cuda] [--resume] [WORKLOAD ...]
 
 PyG is tried on `edge_index` and on a CSR adjacency, each with and without `torch.compile`, and its fastest way counts.
 Where the features are sparse, that way runs again with them turned into a sparse tensor by hand, which PyG's data
 sets and examples do not do. The sides then take turns in one process, and a ratio is the median over the turns.
-Rows that are not measured again stay in the results file.
+Each row is written at once. A run of all workloads starts the results file afresh, unless it has --resume.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from functools import partial
 import numpy as np
 import pyg_models
 import torch
-from harness import hardware, median_seconds, update, watch_memory
+from harness import hardware, median_seconds, still_to_measure, update, watch_memory
 from scipy import sparse
 
 import unsmooth
@@ -53,6 +53,7 @@ MODELS = ON_ONE_THREAD | {
 }
 LOSSES = "pubmed-tgcl", "pubmed-tgcl-hub"
 TURNS = 5
+CLOSE = 1.25  # Each of PyG's ways that a first timing finds this close to the fastest takes part in the turns.
 SECONDS_A_TURN = 0.15  # A side repeats its epoch for at least this long.
 
 
@@ -94,7 +95,7 @@ def dense_products(data, settings, with_mkl):
 
 
 def model_sides(workload, device):
-    """PyG's fastest way, and an epoch of each side."""
+    """An epoch in each of PyG's ways that may be its fastest, and an epoch of each other side."""
     name, method, backbone, overrides = MODELS[workload]
     data = unsmooth.load(name)
     settings = resolve(data, method, backbone, overrides).settings
@@ -104,12 +105,13 @@ def model_sides(workload, device):
     seconds = {way: median_seconds(epoch, SECONDS_A_TURN, least_steps=2) for way, epoch in ways.items()}
     print(workload, {way: round(1000 * value, 1) for way, value in seconds.items()}, flush=True)
     best = min(seconds, key=seconds.get)
-    sides = {"ours": our_epoch(data, settings, device), "pyg": ways[best]}
+    ways = {way: epoch for way, epoch in ways.items() if seconds[way] < CLOSE * seconds[best]}
+    sides = {"ours": our_epoch(data, settings, device)}
     if sparse.issparse(data.x):
         sides["by hand"] = pyg(f"{best} sparse")
     if device == "cpu":
         sides |= {"products": dense_products(data, settings, False), "mkl": dense_products(data, settings, True)}
-    return best, {side: epoch for side, epoch in sides.items() if epoch}
+    return ways, {side: epoch for side, epoch in sides.items() if epoch}
 
 
 def loss_step(workload, side, device):
@@ -135,11 +137,15 @@ def compare(workload, device):
     torch.manual_seed(0)
     torch.compiler.reset()
     if workload in LOSSES:
-        way, sides = "dense formula", {side: loss_step(workload, side, device) for side in ("ours", "pyg")}
+        ways, sides = (
+            {"dense formula": loss_step(workload, "pyg", device)},
+            {"ours": loss_step(workload, "ours", device)},
+        )
     else:
-        way, sides = model_sides(workload, device)
-    sides["ours"]()  # This loads the compiled code, which is no part of what an epoch adds.
-    memory = {side: added_mb(step, device) for side, step in sides.items()}
+        ways, sides = model_sides(workload, device)
+    sides |= ways
+    for side in sides.keys() - ways.keys():
+        sides[side]()  # This compiles, which is no part of an epoch.
     turns = [
         {side: median_seconds(step, SECONDS_A_TURN, least_steps=1, warm_up=0) for side, step in sides.items()}
         for _ in range(3 if workload in LOSSES else TURNS)
@@ -151,17 +157,18 @@ def compare(workload, device):
     def ratio(side, other):
         return round(statistics.median(turn[side] / turn[other] for turn in turns), 2) if side in sides else None
 
+    way = min(ways, key=lambda way: ratio(way, "ours"))
     return {
         "workload": workload,
         "threads": threads,
         "ms": ms("ours"),
-        "pyg_ms": ms("pyg"),
-        "speedup": ratio("pyg", "ours"),
+        "pyg_ms": ms(way),
+        "speedup": ratio(way, "ours"),
         "pyg_setting": way,
         "pyg_sparse_features_ms": ms("by hand"),
         "speedup_over_sparse_features": ratio("by hand", "ours"),
-        "added_mb": memory["ours"],
-        "pyg_added_mb": memory["pyg"],
+        "added_mb": added_mb(sides["ours"], device),
+        "pyg_added_mb": added_mb(sides[way], device),
         "dense_share": ratio("products", "ours"),
         "speedup_over_mkl": ratio("mkl", "products"),
         "hardware": hardware(device),
@@ -172,9 +179,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", help="Without any, all are run.")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--resume", action="store_true", help="Skip the workloads that the results file has.")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    for workload in arguments.workloads or (*MODELS, *LOSSES):
+    torch.compiler.config.recompile_limit = 64  # At its limit, the compiler would silently leave PyG's layers eager.
+    file = "speed.csv" if arguments.device == "cpu" else "speed-gpu.csv"
+    for workload in still_to_measure(file, "workload", (*MODELS, *LOSSES), arguments.workloads, arguments.resume):
         row = compare(workload, arguments.device)
         print(row, flush=True)
-        update("speed.csv" if arguments.device == "cpu" else "speed-gpu.csv", [row], ["workload"])
+        update(file, [row], ["workload"])
