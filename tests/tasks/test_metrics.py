@@ -47,3 +47,8 @@ def test_a_link_is_ranked_among_all_the_pairs_without_one():
         assert METRICS[f"hits@{most}"].function(y, predicted) == pytest.approx(np.mean(links > np.sort(others)[-most]))
     ranks = 1 + (others > links).sum(1) + (others == links).sum(1) / 2
     assert METRICS["mrr"].function(y, predicted) == pytest.approx(np.mean(1 / ranks))
+
+
+def test_roc_auc_counts_a_tie_as_half():
+    y, predicted = np.random.default_rng(0).integers([2, 4], size=(200, 2)).T.astype(float)
+    assert METRICS["roc_auc"].function(y, predicted + y) == pytest.approx(metrics.roc_auc_score(y, predicted + y))

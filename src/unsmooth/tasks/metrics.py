@@ -89,13 +89,16 @@ class Metric:
 
 
 def _roc_auc(y: np.ndarray, predicted: np.ndarray) -> float:
-    from sklearn.metrics import roc_auc_score  # It takes a second to import, which most runs need not pay.
-
-    return roc_auc_score(y, predicted) if y.min() < y.max() else math.nan
+    """The share of the pairs of a positive and a negative row that are in the right order. A tie counts half."""
+    if y.min() == y.max():
+        return math.nan
+    positives, negatives = np.sort(predicted[y == y.max()]), np.sort(predicted[y < y.max()])
+    below, not_above = negatives.searchsorted(positives, "left"), negatives.searchsorted(positives, "right")
+    return float((below + not_above).mean() / (2 * len(negatives)))
 
 
 def _average_precision(y: np.ndarray, predicted: np.ndarray) -> float:
-    from sklearn.metrics import average_precision_score
+    from sklearn.metrics import average_precision_score  # It takes a second to import, which most runs need not pay.
 
     return average_precision_score(y, predicted) if y.min() < y.max() else math.nan
 
