@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from unsmooth.graph import Graph, Pattern, Sparse, offsets
 from unsmooth.kernels.activation import activate
-from unsmooth.kernels.aggregate import aggregate, edge_dot
+from unsmooth.kernels.aggregate import aggregate, aggregate_with_own, edge_dot
 from unsmooth.kernels.attention import attend
 from unsmooth.kernels.batchnorm import Standardisation, batch_norm
 from unsmooth.kernels.contrast import negative_sum
@@ -67,6 +67,15 @@ def test_linear(rows, inputs, outputs, activation, rate, seed):
     tensors = torch.randn(inputs, rows).T, torch.randn(inputs, outputs) / inputs**0.5, torch.randn(outputs)
     assert_agrees(lambda x, w, b: linear(x, w, b, activation, rate), *tensors)
     assert_agrees(lambda h, x, w, b: add_linear(h, x, w, b, rate), torch.randn(rows, outputs), *tensors)
+
+
+@quick
+@given(rows, rows, widths, seeds)
+def test_aggregate_with_own(rows, columns, width, seed):
+    square, oblong = (Sparse(*directed(rows, count, seed)) for count in (rows, columns))
+    x, epsilon = torch.randn(width, rows).T, torch.tensor(0.3)
+    assert_agrees(lambda x, epsilon: aggregate_with_own(square, x, x, epsilon), x, epsilon)
+    assert_agrees(partial(aggregate_with_own, oblong), torch.randn(columns, width), x, epsilon)
 
 
 def assert_agrees_with_a_norm(function, learns, width, *tensors):

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -46,6 +47,15 @@ def aggregate_reference(
     return activate_reference(out, bias, activation)
 
 
+def aggregate_with_own(matrix: Sparse, messages: Tensor, x: Tensor, epsilon: Tensor) -> Tensor:
+    """matrix @ messages + (1 + ε) x, as in GIN. The messages may be x itself."""
+    check_rows(messages, matrix.shape[1])
+    fits = x.shape == (matrix.shape[0], messages.shape[1]) and not matrix.values.requires_grad
+    if not (fits and fused(messages, x, epsilon, matrix.values)) or gpu.kernels_for(x):
+        return torch.addcmul(aggregate(matrix, messages), x, 1 + epsilon)
+    return _AggregateWithOwn.run(matrix, None if messages is x else messages, x, epsilon)
+
+
 def edge_dot(pattern: Pattern, a: Tensor, b: Tensor) -> Tensor:
     """a[i] · b[j] for each entry (i, j), without gathering a row per entry."""
     check_rows(a, pattern.shape[0])
@@ -81,6 +91,22 @@ class _Aggregate(Operation):
         grad_values = _dots(pattern, grad, x) if ctx.needs_input_grad[1] else None
         grad_x = multiply(pattern, values, grad, transpose=True) if ctx.needs_input_grad[2] else None
         return None, grad_values, grad_x, grad if bias_axes == 2 else grad_bias, None
+
+
+class _AggregateWithOwn(Operation):
+    @staticmethod
+    def forward(ctx: Any, matrix: Sparse, messages: Tensor | None, x: Tensor, epsilon: Tensor) -> Tensor:
+        scales = 1.0, 1 + float(epsilon)
+        ctx.save_for_backward(x)
+        ctx.settings = matrix, messages is None, scales
+        return multiply(matrix.pattern, matrix.values, x if messages is None else messages, x, scales=scales)
+
+    @staticmethod
+    def gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x,), (matrix, sends_x, scales) = ctx.saved_tensors, ctx.settings
+        grad_epsilon = torch.dot(grad.reshape(-1), x.reshape(-1))
+        sent = multiply(matrix.pattern, matrix.values, grad, grad if sends_x else None, transpose=True, scales=scales)
+        return (None, None, sent, grad_epsilon) if sends_x else (None, sent, grad * scales[1], grad_epsilon)
 
 
 class _EdgeDot(Operation):

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from unsmooth.graph import Graph, Operator, Sparse
 from unsmooth.kernels.activation import Activation
-from unsmooth.kernels.aggregate import aggregate
+from unsmooth.kernels.aggregate import aggregate_with_own
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.backbones.backbone import Backbone
 from unsmooth.nn.backbones.messages import edge_messages, messages_footprint
@@ -55,5 +55,5 @@ class SumThenMLP(nn.Module):
         matrix, messages = graph.operator("sum"), x
         if self.edges is not None:
             matrix, messages = edge_messages(x, graph, self.edges, "sum")
-        total = torch.addcmul(aggregate(matrix, messages), x, 1 + self.epsilon)
+        total = aggregate_with_own(matrix, messages, x, self.epsilon)
         return self.second(self.first(total, "relu"), activation)
