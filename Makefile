@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test gpu
+.PHONY: setup demo docs test gpu
 
 setup: .venv/ready
 
@@ -11,9 +11,13 @@ setup: .venv/ready
 	touch $@
 
 demo: setup
-	$(BIN)/unsmooth sweep digits --methods plain,dsgnn,tgcl+residual --depths 2,8,16,32 --seeds 3 --epochs 150 --out out/demo
+	$(BIN)/unsmooth sweep digits --methods plain,dsgnn,residual,tgcl+residual --depths 2,8,32 --seeds 3 --epochs 150 --out out/demo
+	$(BIN)/python examples/depth_pays.py
 
-test: setup
+docs: setup
+	$(BIN)/mkdocs build
+
+test: docs
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -11,10 +11,11 @@ import shutil
 import sys
 from pathlib import Path
 
-from harness import RESULTS, read, update, write
+from harness import read, update, write
 
 from unsmooth.studies.papers.plans import plans
 
+DOCS = Path(__file__).parents[1] / "docs"
 KEY = "plan", "data", "method", "backbone", "variant", "missing", "layers"
 MEASURED = "data", "method", "missing", "layers", "metric", "mean", "std", "our_mean", "our_std", "runs"
 FIGURES = {"dsgnn-figure-5": "diffs-by-layer", "dsgnn-figure-7": "tsne"}
@@ -26,7 +27,7 @@ if __name__ == "__main__":
                 update("papers-cells.csv", [{"plan": file.parent.name, **row} for row in csv.DictReader(stream)], KEY)
         for plan, name in FIGURES.items():
             if (figure := Path(out, plan, "figures", f"{name}.svg")).exists():
-                shutil.copy(figure, RESULTS / f"{plan}.svg")
+                shutil.copy(figure, DOCS / "figures" / f"{plan}.svg")
     order = list(plans("reduced"))
     cells = sorted(read("papers-cells.csv"), key=lambda row: (order.index(row["plan"]), row["data"]))
     write("papers-cells.csv", cells)

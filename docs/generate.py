@@ -8,6 +8,8 @@ import re
 from pathlib import Path
 from statistics import fmean
 
+from reference import commands, python, table
+
 from unsmooth.models.catalogue import as_typed, assignments, catalogue, changed_defaults
 
 ROOT = Path(__file__).parents[1]
@@ -90,10 +92,6 @@ FIT_HEADLINE = "minesweeper", "pasadena", "words", "counties", "factor_xa", "cac
 def results(name):
     with (ROOT / "benchmarks" / "results" / f"{name}.csv").open(newline="", encoding="utf-8") as stream:
         return list(csv.DictReader(stream))
-
-
-def table(header, rows):
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, ["---"] * len(header), *rows))
 
 
 def components(kind):
@@ -379,6 +377,8 @@ def plan(name, across="layers", value=""):
 
 
 TABLES = {
+    "commands": commands,
+    "python": python,
     "components": components,
     "own-settings": own_settings,
     "shared-settings": shared_settings,
