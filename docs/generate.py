@@ -77,7 +77,8 @@ DIAGNOSED = {
 FIT_COLUMNS = {
     "metric": "Metric",
     "test": "`fit`",
-    "baseline": "Its best baseline",
+    "baseline": "Strongest simple rival",
+    "published": "Best published",
     "noise": "Noise",
     "leader": "Heaviest member",
     "networks": "Weight of networks",
@@ -85,8 +86,14 @@ FIT_COLUMNS = {
     "reliability": "Calibration error, or coverage",
     "trials": "Runs",
     "seconds": "Seconds",
+    "processor": "Processor",
 }
-FIT_HEADLINE = "minesweeper", "pasadena", "words", "counties", "factor_xa", "caco2", "herg"
+PUBLISHED = {
+    "minesweeper": "97.9 (Luo et al. 2024)",
+    "factor_xa": "0.688 (CheMeleon, pre-trained)",
+    "glucocorticoid": "0.698 (CheMeleon, pre-trained)",
+}
+FIT_HEADLINE = "minesweeper", "pasadena", "words", "films", "counties", "factor_xa", "glucocorticoid", "caco2", "herg"
 
 
 def results(name):
@@ -271,6 +278,8 @@ def fit_cells(run):
         "metric": {"rmse": "RMSE", "roc_auc": "ROC AUC", "hits@100": "Hits@100"}.get(run["metric"], run["metric"]),
         "test": score("test"),
         "baseline": f"{score('baseline_test')} ({run['baseline']})",
+        "published": PUBLISHED.get(run["case"], ""),
+        "processor": " ".join(run["hardware"].replace("(R)", "").split()[:2]),
         "noise": score("noise"),
         "leader": f"{run['leader']}, depth {run['depth']}",
         "networks": f"{100 * float(run['networks']):.0f} %",
@@ -282,6 +291,7 @@ def fit_cells(run):
 def fit(*names, cases=None):
     runs = [run for run in results("fit") if not run["case"].endswith("-links")]
     runs = [fit_cells(run) for run in runs if cases is None or run["case"] in cases]
+    runs.sort(key=lambda run: FIT_HEADLINE.index(run["case"]) if run["case"] in FIT_HEADLINE else len(FIT_HEADLINE))
     rows = [[f"`{run['case']}`", *(run[name] for name in names)] for run in runs]
     return table(["Task", *(FIT_COLUMNS[name] for name in names)], rows)
 
@@ -303,7 +313,7 @@ def links():
 
 
 def headline_fit():
-    return fit("metric", "test", "baseline", cases=FIT_HEADLINE)
+    return fit("metric", "test", "baseline", "published", cases=FIT_HEADLINE)
 
 
 def fit_coverage():

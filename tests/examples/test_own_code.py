@@ -1,7 +1,9 @@
 """The examples run as they are, but for fewer epochs and seeds."""
 
 import pytest
+import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch.nn.functional import conv2d
 
 
 @pytest.mark.usefixtures("own_remedies")
@@ -27,3 +29,10 @@ def test_tensorboard_gets_every_epoch(run_example):
     result = run_example("tensorboard_log.py")["result"]
     logged = EventAccumulator("out/tensorboard").Reload().Scalars("macro_f1/validation")
     assert [event.value for event in logged] == pytest.approx(result.history["val"])
+
+
+def test_the_clues_of_the_minefield_count_the_neighbouring_mines(run_example):
+    names = run_example("depth_pays.py", epochs=2, seeds=1, depths=[1], workers=1)
+    mines = names["is_mine"].view(1, 1, 60, 60).float()
+    assert names["clue"].tolist() == (conv2d(mines, torch.ones(1, 1, 3, 3), padding=1) - mines).flatten().tolist()
+    assert names["result"].table["metric"].tolist() == ["roc_auc"]
