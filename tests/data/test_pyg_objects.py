@@ -120,6 +120,11 @@ def test_graphs_with_node_labels_are_one_node_task():
     assert data.edges.undirected.index[0].tolist() == [0, 1, 1, 2, 6, 7, 7, 8]
 
 
+def test_one_graph_without_labels_is_a_link_task():
+    with pytest.warns(InputWarning, match="no labels"):
+        assert from_pyg(graph(y=None)).task.level.name == "link"
+
+
 def test_to_pyg_blanks_what_is_missing():
     back = to_pyg(load(graph(x=torch.ones(6, 2)), DataOptions(missing="held-out:1")), seed=3)
     assert torch.equal(back.x.any(1), back.train_mask)
@@ -137,7 +142,7 @@ def test_to_pyg_blanks_what_is_missing():
         (graph(edge_attr=torch.ones(3, 2)), "each of the 4 edges"),
         (graph(x=torch.full((6, 2), NAN)), "x holds nan"),
         (graph(x=torch.full((6, 2), 1e300, dtype=torch.float64)), "not finite in float32"),
-        (graph(y=None), "no labels"),
+        ([graph(y=None), graph(y=None)], "no labels"),
         (graph(y=torch.zeros(6, dtype=torch.long)), "needs two classes"),
         (graph(y=torch.tensor([0, 1])), "each of the 6 nodes"),
         (graph(train_mask=mask(0, 1), val_mask=mask(1), test_mask=mask(5)), "row 1 is in more than one"),
