@@ -31,10 +31,11 @@ from unsmooth.kernels.launch import (
     block_of,
     empty,
     fused,
+    inline,
     parts_for,
     scratch,
 )
-from unsmooth.kernels.simd import AVX512, STRIP, address_of, full, load, store, warm
+from unsmooth.kernels.simd import AVX512, STRIP, address_of, full, load, load_whole, store, warm
 
 _LANES = 64 if AVX512 else 16  # Six rows of this width fill the registers.
 _NARROW_LANES = _LANES // 2
@@ -135,6 +136,14 @@ def linear_backward(
     return grad_x if x_wanted else None, sums.sum(0)
 
 
+@inline
+def _add_outer(sums: Any, a: np.ndarray, rows: Any, k: int, strip: Any) -> Any:
+    """Add to each of the six sums the strip, times the k-th entry of its row of `a`."""
+    (s0, s1, s2, s3, s4, s5), (i0, i1, i2, i3, i4, i5) = sums, rows
+    s0, s1, s2 = s0 + a[i0, k] * strip, s1 + a[i1, k] * strip, s2 + a[i2, k] * strip
+    return s0, s1, s2, s3 + a[i3, k] * strip, s4 + a[i4, k] * strip, s5 + a[i5, k] * strip
+
+
 def _product_over(lanes: int) -> Any:
     """The product of two matrices, in tiles of six rows and so many columns."""
 
@@ -155,12 +164,21 @@ def _product_over(lanes: int) -> Any:
                     s0, s1 = load(addend, i0, column, lanes), load(addend, i1, column, lanes)
                     s2, s3 = load(addend, i2, column, lanes), load(addend, i3, column, lanes)
                     s4, s5 = load(addend, i4, column, lanes), load(addend, i5, column, lanes)
-                for k in range(len(b)):
+                rows, sums = (i0, i1, i2, i3, i4, i5), (s0, s1, s2, s3, s4, s5)
+                # Intel's cores issue too few instructions a cycle for a check and two prefetches in every step.
+                paired = len(b) // 2 * 2 if column + lanes <= b.shape[1] else 0
+                for k in range(0, paired, 2):
                     warm(one + fetched)
                     warm(other + fetched)
-                    strip, fetched = load(b, k, column, lanes), fetched + pace
-                    s0, s1, s2 = s0 + a[i0, k] * strip, s1 + a[i1, k] * strip, s2 + a[i2, k] * strip
-                    s3, s4, s5 = s3 + a[i3, k] * strip, s4 + a[i4, k] * strip, s5 + a[i5, k] * strip
+                    fetched += 2 * pace
+                    sums = _add_outer(sums, a, rows, k, load_whole(b, k, column, lanes))
+                    sums = _add_outer(sums, a, rows, k + 1, load_whole(b, k + 1, column, lanes))
+                for k in range(paired, len(b)):
+                    warm(one + fetched)
+                    warm(other + fetched)
+                    fetched += pace
+                    sums = _add_outer(sums, a, rows, k, load(b, k, column, lanes))
+                s0, s1, s2, s3, s4, s5 = sums
                 store(out, i0, column, s0)
                 store(out, i1, column, s1)
                 store(out, i2, column, s2)

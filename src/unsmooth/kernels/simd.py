@@ -90,6 +90,16 @@ def load(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Typed:
     return Vector(count)(matrix, types.intp, types.intp, lanes), emit
 
 
+@intrinsic(prefer_literal=True)
+def load_whole(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Typed:
+    """`load` without its check, for a caller who knows that all lanes are inside the row."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> ir.Value:
+        return builder.load(_locate(context, builder, matrix, args, lanes.literal_value)[0], align=4)
+
+    return Vector(lanes.literal_value)(matrix, types.intp, types.intp, lanes), emit
+
+
 @intrinsic
 def store(_: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Typed:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
