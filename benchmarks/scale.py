@@ -71,8 +71,11 @@ def trained(source, threads, method, overrides):
 
 
 def training(source, threads, method, **overrides):
-    """A small graph compiles the same kernels first, or that would count as part of the first epoch."""
-    in_new_process(trained, 2000, threads, method, overrides | {"depth": 4, "epochs": 1})
+    """A small graph compiles the same kernels first, or that would count as part of the first epoch.
+
+    It is large enough for TGCL to sample its negatives.
+    """
+    in_new_process(trained, 5000, threads, method, overrides | {"depth": 4, "epochs": 1})
     return in_new_process(trained, source, threads, method, overrides)
 
 
