@@ -11,7 +11,7 @@ setup: .venv/ready
 	touch $@
 
 demo: setup
-	$(BIN)/unsmooth sweep digits --methods plain,dsgnn,residual,tgcl+residual --depths 2,8,32 --seeds 3 --epochs 150 --out out/demo
+	$(BIN)/unsmooth sweep digits --methods plain,dsgnn,residual,tgcl+residual --depths 2,8,32 --seeds 2 --epochs 150 --out out/demo
 	$(BIN)/python examples/depth_pays.py
 
 docs: setup

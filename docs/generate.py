@@ -208,6 +208,16 @@ def workers():
     )
 
 
+def accelerate():
+    return columns(
+        "accelerate", model="Model", depth="Layers", before_ms="Before, ms", after_ms="After, ms", speedup="Ratio"
+    )
+
+
+def predict():
+    return columns("predict", molecules="Molecules", seconds="Seconds", peak_mb="Peak MB", machine="Processor")
+
+
 def start_up():
     return table(["Process", "Seconds"], [[r["title"], r["seconds"]] for r in measured("scale", "case", START_CASES)])
 
@@ -400,6 +410,8 @@ TABLES = {
     "products": products,
     "start-up": start_up,
     "workers": workers,
+    "accelerate": accelerate,
+    "predict": predict,
     "scale": scale,
     "reading": reading,
     "diagnosis": diagnosis,

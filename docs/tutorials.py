@@ -19,7 +19,7 @@ from unsmooth.cli.main import main
 DOCS = Path(__file__).resolve().parent
 FIGURES = {
     "pyg-model": "out/gcn/figures/score-by-depth.svg",
-    "tables": "out/segments/figures/reliance.svg",
+    "tables": "out/segments/figures/confusion.svg",
     "molecules": "out/logp/figures/predicted.svg",
 }
 
