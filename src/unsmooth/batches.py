@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unsmooth.graph import Graph, Sparse, take
-from unsmooth.index import Index, upload
+from unsmooth.csr import Sparse
+from unsmooth.graph import Graph
+from unsmooth.index import Index, take, upload
 from unsmooth.links import Links, fold_of, pair_keys
 
 Penalty = Callable[[Tensor], Tensor]

@@ -1,4 +1,4 @@
-"""Row numbers on their way to a device. Nothing here makes the host wait for a GPU."""
+"""Row numbers, and their way to a device. Nothing here makes the host wait for a GPU."""
 
 from dataclasses import dataclass
 
@@ -37,3 +37,20 @@ class Index:
 
     def __getitem__(self, part: slice) -> "Index":
         return Index(self.array[part], self.tensor[part])
+
+
+def offsets(counts: np.ndarray) -> np.ndarray:
+    """The running total of `counts`, after a leading 0."""
+    total = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=total[1:])
+    return total
+
+
+def ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Every `range(start, stop)`, joined."""
+    begins = offsets(stops - starts)
+    return np.arange(begins[-1]) + np.repeat(starts - begins[:-1], stops - starts)
+
+
+def take(tensor: Tensor, rows: np.ndarray | Index) -> Tensor:
+    return tensor.index_select(0, Index.of(rows, tensor.device).tensor)

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from samples import random_edges
 from torch.nn import functional
 
-from unsmooth.graph import Graph, Pattern, Sparse, offsets
+from unsmooth.csr import Pattern, Sparse
+from unsmooth.graph import Graph
+from unsmooth.index import offsets
 from unsmooth.kernels.activation import activate
 from unsmooth.kernels.aggregate import aggregate, aggregate_with_own, edge_dot
 from unsmooth.kernels.attention import attend

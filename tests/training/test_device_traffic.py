@@ -166,6 +166,7 @@ def test_batches_that_a_device_cuts_and_normalises_train_as_the_hosts_do(case, m
             return torch.stack(training_epoch(*case, torch.device("cpu"))())
 
     wanted = losses()
+    monkeypatch.setattr("unsmooth.csr.is_host", lambda device: False)
     monkeypatch.setattr("unsmooth.graph.is_host", lambda device: False)
     torch.testing.assert_close(losses(), wanted, rtol=1e-4, atol=0)
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from unsmooth.graph import Pattern, Sparse
+from unsmooth.csr import Pattern, Sparse
 from unsmooth.kernels import gpu
 from unsmooth.kernels.activation import (
     CODES,

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from unsmooth.graph import Sparse
+from unsmooth.csr import Sparse
 from unsmooth.kernels import gpu
 from unsmooth.kernels.activation import (
     CODES,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unsmooth.graph import Pattern
+from unsmooth.csr import Pattern
 from unsmooth.kernels.launch import Kernel
 
 _SWEEPS = 12

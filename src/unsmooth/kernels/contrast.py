@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from unsmooth.graph import Pattern, Sparse, ranges
-from unsmooth.index import upload
+from unsmooth.csr import Pattern, Sparse
+from unsmooth.index import ranges, upload
 from unsmooth.kernels import gpu
 from unsmooth.kernels.aggregate import aggregate_reference, check_rows
 from unsmooth.kernels.launch import Kernel, Operation, array, fused, inline

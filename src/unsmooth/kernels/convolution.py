@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unsmooth.graph import Sparse
+from unsmooth.csr import Sparse
 from unsmooth.kernels import gpu
 from unsmooth.kernels.activation import (
     ALL_CODES,

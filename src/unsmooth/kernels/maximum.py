@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unsmooth.graph import Pattern
+from unsmooth.csr import Pattern
 from unsmooth.kernels.aggregate import check_rows
 from unsmooth.kernels.launch import Kernel, Operation, array, empty, fused
 from unsmooth.kernels.simd import STRIP, full, if_positive, load, maximum, store

@@ -13,8 +13,8 @@ import torch
 from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 
+from unsmooth.csr import Sparse
 from unsmooth.data.dataset import Dataset
-from unsmooth.graph import Sparse
 from unsmooth.measures.adjacency import adjacency
 from unsmooth.measures.matrix import as_numpy, sample
 

@@ -16,7 +16,7 @@ from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.typing import OptPairTensor, OptTensor  # noqa: F401 (named in those comments)
 from torch_geometric.utils import add_self_loops, remove_self_loops
 
-from unsmooth.graph import Pattern, Sparse, edge_arrays
+from unsmooth.csr import Pattern, Sparse, edge_arrays
 from unsmooth.kernels import gpu
 from unsmooth.kernels.aggregate import aggregate
 from unsmooth.kernels.attention import attend

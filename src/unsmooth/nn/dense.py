@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from unsmooth.graph import Sparse
+from unsmooth.csr import Sparse
 from unsmooth.kernels.activation import Activation
 from unsmooth.kernels.linear import linear
 

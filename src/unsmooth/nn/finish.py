@@ -4,7 +4,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from unsmooth.graph import Graph, Sparse
+from unsmooth.csr import Sparse
+from unsmooth.graph import Graph
 from unsmooth.kernels.activation import Activation
 from unsmooth.kernels.batchnorm import Standardisation, batch_norm
 

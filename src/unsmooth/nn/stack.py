@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from unsmooth.graph import Graph, Sparse
+from unsmooth.csr import Sparse
+from unsmooth.graph import Graph
 from unsmooth.kernels.activation import Activation, activate
 from unsmooth.kernels.batchnorm import batch_norm
 from unsmooth.nn.architecture import Site

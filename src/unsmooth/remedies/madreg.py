@@ -6,9 +6,10 @@ from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 
 from unsmooth.batches import Penalty
+from unsmooth.csr import Pattern
 from unsmooth.data.dataset import Dataset
 from unsmooth.fields import setting
-from unsmooth.graph import Graph, Pattern
+from unsmooth.graph import Graph
 from unsmooth.kernels.aggregate import edge_dot
 from unsmooth.remedies.remedy import Remedy
 from unsmooth.remedies.tgcl import unit_rows

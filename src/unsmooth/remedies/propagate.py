@@ -3,9 +3,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from unsmooth.csr import Sparse
 from unsmooth.data.dataset import Dataset
 from unsmooth.fields import setting
-from unsmooth.graph import Graph, Sparse
+from unsmooth.graph import Graph
 from unsmooth.kernels.aggregate import aggregate
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.component import Footprint

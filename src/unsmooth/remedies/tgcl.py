@@ -9,11 +9,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unsmooth.batches import Penalty
+from unsmooth.csr import Pattern, edge_arrays
 from unsmooth.data.dataset import Dataset
 from unsmooth.errors import InputError
 from unsmooth.fields import setting
-from unsmooth.graph import Graph, Pattern, edge_arrays, offsets, ranges, take
-from unsmooth.index import upload
+from unsmooth.graph import Graph
+from unsmooth.index import offsets, ranges, take, upload
 from unsmooth.kernels.aggregate import edge_dot
 from unsmooth.kernels.contrast import common_neighbours, negative_sum
 from unsmooth.remedies.remedy import Remedy

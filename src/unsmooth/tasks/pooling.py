@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from unsmooth.graph import Graph, Sparse
+from unsmooth.csr import Sparse
+from unsmooth.graph import Graph
 from unsmooth.kernels.aggregate import aggregate
 from unsmooth.kernels.linear import linear
 from unsmooth.kernels.maximum import segment_max

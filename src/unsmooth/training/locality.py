@@ -4,7 +4,9 @@ import numpy as np
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from unsmooth.batches import Batch, Inputs
-from unsmooth.graph import Graph, Pattern, Sparse, take
+from unsmooth.csr import Pattern, Sparse
+from unsmooth.graph import Graph
+from unsmooth.index import take
 from unsmooth.kernels.communities import communities
 from unsmooth.remedies.registration import BUILT_IN
 from unsmooth.tasks.task import Task

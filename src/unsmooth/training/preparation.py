@@ -10,13 +10,13 @@ from scipy import sparse
 from torch import Tensor
 
 from unsmooth.batches import Inputs
+from unsmooth.csr import Sparse
 from unsmooth.data.dataset import Dataset, with_atom_descriptors, with_chirality, with_descriptors
 from unsmooth.data.schema import feature_spans
 from unsmooth.features.blocks import to_dense
 from unsmooth.features.chirality import CHIRALITY_NAMES
 from unsmooth.features.descriptors import ATOM_NAMES, NAMES
 from unsmooth.fields import setting
-from unsmooth.graph import Sparse
 from unsmooth.remedies import Remedy
 from unsmooth.training.scaler import Scaler
 from unsmooth.training.wiring import Wiring

@@ -7,11 +7,13 @@ from typing import Literal
 import numpy as np
 import torch
 
+from unsmooth.csr import Pattern, Sparse
 from unsmooth.data.dataset import Dataset
 from unsmooth.data.edges import Edges
 from unsmooth.errors import InputError, warn
 from unsmooth.fields import setting
-from unsmooth.graph import Graph, Pattern, Relations, Sparse, offsets
+from unsmooth.graph import Graph, Relations
+from unsmooth.index import offsets
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,9 @@ from samples import graph_data, node_data, random_edges
 from torch.utils.checkpoint import checkpoint
 
 import unsmooth
-from unsmooth.graph import Graph, Pattern, Sparse, offsets
+from unsmooth.csr import Pattern, Sparse
+from unsmooth.graph import Graph
+from unsmooth.index import offsets
 from unsmooth.kernels import gpu
 from unsmooth.kernels.aggregate import aggregate, edge_dot
 from unsmooth.kernels.attention import attend

@@ -7,7 +7,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from unsmooth.graph import Pattern, Sparse
+from unsmooth.csr import Pattern, Sparse
 from unsmooth.kernels.activation import CODES, NONE, Activation, activate_reference
 from unsmooth.kernels.gpu.activation import activated, activation_backward
 from unsmooth.kernels.gpu.launch import STRIP, blocks, gathering, launch, padded, transposed

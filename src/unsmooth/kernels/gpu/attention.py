@@ -10,7 +10,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from unsmooth.graph import Sparse
+from unsmooth.csr import Sparse
 from unsmooth.kernels.activation import CODES, Activation, activate_reference
 from unsmooth.kernels.gpu.activation import activated, activation_backward, draw_dropout, dropout_factor
 from unsmooth.kernels.gpu.launch import STRIP, blocks, gathering, launch, padded, transposed

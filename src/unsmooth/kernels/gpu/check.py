@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unsmooth.graph import Pattern, Sparse
+from unsmooth.csr import Pattern, Sparse
 from unsmooth.kernels.aggregate import aggregate_reference, edge_dot_reference
 from unsmooth.kernels.attention import attend_reference
 from unsmooth.kernels.contrast import negative_sum_reference

@@ -15,7 +15,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from unsmooth.graph import Pattern
+from unsmooth.csr import Pattern
 from unsmooth.index import upload
 from unsmooth.kernels.contrast import node_facts
 from unsmooth.kernels.gpu.launch import blocks, launch

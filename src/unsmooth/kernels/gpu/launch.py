@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from unsmooth.graph import Pattern
+from unsmooth.csr import Pattern
 
 STRIP = 128  # The columns that one warp takes.
 _WARP_TILE = 512  # The elements that one warp gathers at a time. With twice as many, attention runs out of registers.

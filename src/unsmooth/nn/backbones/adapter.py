@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
+from unsmooth.csr import Sparse
 from unsmooth.errors import InputError, unknown
-from unsmooth.graph import Graph, Operator, Sparse
+from unsmooth.graph import Graph, Operator
 from unsmooth.kernels.activation import Activation, activate
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.backbones.backbone import Backbone

@@ -5,9 +5,10 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from unsmooth.csr import Sparse
 from unsmooth.errors import InputError
 from unsmooth.fields import setting
-from unsmooth.graph import Graph, Sparse
+from unsmooth.graph import Graph
 from unsmooth.kernels.activation import Activation, activate
 from unsmooth.kernels.attention import attend, attend_reference
 from unsmooth.kernels.simd import GROUP

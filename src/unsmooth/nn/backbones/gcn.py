@@ -4,8 +4,9 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from unsmooth.csr import Sparse
 from unsmooth.fields import setting
-from unsmooth.graph import Graph, Operator, Sparse
+from unsmooth.graph import Graph, Operator
 from unsmooth.kernels.activation import Activation
 from unsmooth.kernels.aggregate import aggregate
 from unsmooth.kernels.batchnorm import Standardisation

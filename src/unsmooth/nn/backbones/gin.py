@@ -3,7 +3,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from unsmooth.graph import Graph, Operator, Sparse
+from unsmooth.csr import Sparse
+from unsmooth.graph import Graph, Operator
 from unsmooth.kernels.activation import Activation
 from unsmooth.kernels.aggregate import aggregate_with_own
 from unsmooth.nn.architecture import Site

@@ -2,7 +2,8 @@
 
 from torch import Tensor, nn
 
-from unsmooth.graph import Graph, Operator, Sparse
+from unsmooth.csr import Sparse
+from unsmooth.graph import Graph, Operator
 from unsmooth.index import is_host
 from unsmooth.kernels.activation import activate
 from unsmooth.kernels.aggregate import aggregate

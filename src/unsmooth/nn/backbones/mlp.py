@@ -2,7 +2,8 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from unsmooth.graph import Graph, Sparse
+from unsmooth.csr import Sparse
+from unsmooth.graph import Graph
 from unsmooth.kernels.activation import Activation
 from unsmooth.nn.architecture import Site
 from unsmooth.nn.backbones.backbone import Backbone

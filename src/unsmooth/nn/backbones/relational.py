@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from torch import Tensor, nn
 
-from unsmooth.graph import Graph, Sparse
+from unsmooth.csr import Sparse
+from unsmooth.graph import Graph
 from unsmooth.kernels.activation import Activation, activate
 
 

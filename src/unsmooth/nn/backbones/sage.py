@@ -3,8 +3,9 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
+from unsmooth.csr import Sparse
 from unsmooth.fields import setting
-from unsmooth.graph import Graph, Sparse
+from unsmooth.graph import Graph
 from unsmooth.kernels.activation import Activation
 from unsmooth.kernels.aggregate import aggregate
 from unsmooth.kernels.batchnorm import Standardisation

@@ -7,7 +7,8 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
-from unsmooth.graph import Operator, Sparse
+from unsmooth.csr import Sparse
+from unsmooth.graph import Operator
 from unsmooth.measures.probe_score import ROUNDING, score_of_rows
 from unsmooth.models.problem import Problem
 from unsmooth.training.preparation import prepare
