@@ -2,8 +2,9 @@
 
 python benchmarks/papers.py [OUT ...]
 
-`papers.csv` gets the cells of the papers' tables. `papers-cells.csv` gets those of every plan, with the settings that
-validation chose. Cells that are not in the given folders stay as they are. The figures that the docs show come along.
+`papers.csv` gets the cells of the papers' tables that can be compared, which those on Reddit cannot. `papers-cells.csv`
+gets those of every plan, with the settings that validation chose. Cells that are not in the given folders stay as they
+are. The figures that the docs show come along.
 """
 
 import csv
@@ -14,6 +15,7 @@ from pathlib import Path
 from harness import read, update, write
 
 from unsmooth.studies.papers.plans import plans
+from unsmooth.studies.papers.reproduction import REDDIT
 
 DOCS = Path(__file__).parents[1] / "docs"
 KEY = "plan", "data", "method", "backbone", "variant", "missing", "layers"
@@ -35,6 +37,6 @@ if __name__ == "__main__":
         dict(zip(("paper", "table"), row["plan"].split("-table-"), strict=True))
         | {name: row[name].removeprefix("cells:") for name in MEASURED}
         for row in cells
-        if row["mean"]
+        if row["mean"] and row["data"] != REDDIT
     ]
     write("papers.csv", rows)

@@ -9,7 +9,7 @@ from benchmark_rows import ROOT
 from method_tables import components, own_settings, shared_settings
 from paper_tables import paper_table, papers_tally, plan
 from reference import commands, python
-from score_tables import depth, depth_papers, diagnosis, fit, fit_coverage, headline_fit, links, scores
+from score_tables import depth, depth_papers, diagnosis, fit, fit_coverage, headline_fit, links, scores, tgcl_weight
 from speed_tables import accelerate, headline_speed, predict, products, reading, scale, speed, start_up, workers
 
 TABLES = {
@@ -19,6 +19,7 @@ TABLES = {
     "own-settings": own_settings,
     "shared-settings": shared_settings,
     "scores": scores,
+    "tgcl-weight": tgcl_weight,
     "depth": depth,
     "depth-papers": depth_papers,
     "speed": speed,

@@ -1,23 +1,26 @@
 """The tables that set our scores beside those of the two papers."""
 
+from collections import Counter
+
 from benchmark_rows import results
 from reference import table
 
 
-def comparable():
-    return [row for row in results("papers") if not row["data"].startswith("reddit")]
-
-
-def is_near(row):
+def standing(row):
+    """Whether a cell is `better` than the paper's, `within` the tolerance of it, or `worse`."""
     gap = float(row["our_mean"] or "nan") - float(row["mean"])
-    return round(gap, 3) <= 0.06 if row["metric"] == "rmse" else round(gap, 2) >= -2.5
+    lead, tolerance = (round(-gap, 3), 0.06) if row["metric"] == "rmse" else (round(gap, 2), 2.5)
+    if abs(lead) <= tolerance:
+        return "within"
+    return "better" if lead > 0 else "worse"
 
 
 def papers_tally():
-    near = sum(map(is_near, comparable()))
+    counts = Counter(map(standing, results("papers")))
     return (
-        f"Of the {len(comparable())} cells of the two papers that can be compared, {near} "
-        f"({100 * near / len(comparable()):.0f} %) are within 2.5 points (0.06 for RMSE) of the paper, or better."
+        f"Of the {counts.total()} cells of the two papers that can be compared, {counts['within']} are within 2.5 "
+        f"points (0.06 for RMSE) of the paper, {counts['better']} are better by more than that, and "
+        f"{counts['worse']} are worse."
     )
 
 
@@ -34,9 +37,8 @@ def pivot(rows, heading, left, top, cell):
 
 def paper_table(paper, number):
     def cell(row):
-        if row not in comparable():
-            return f"{ours(row)} [{row['layers']}]"
-        return f"{ours(row) if is_near(row) else f'**{ours(row)}**'} ({row['mean']}) [{row['layers']}]"
+        score = f"**{ours(row)}**" if standing(row) == "worse" else ours(row)
+        return f"{score} ({row['mean']}) [{row['layers']}]"
 
     rows = [row for row in results("papers") if (row["paper"], row["table"]) == (paper, number)]
     masked = (paper, number) == ("tgcl", "3")

@@ -57,6 +57,13 @@ def scores():
     return table(["Command", "Metric", "Seeds", "Validation", "Test"], rows)
 
 
+def tgcl_weight():
+    runs = results("tgcl-weight")
+    weights = [column for column in runs[0] if column != "command"]
+    rows = [[f"`{run['command']}`", *(per_cent(run[weight]) for weight in weights)] for run in runs]
+    return table(["Command", *(f"α = {weight}" for weight in weights)], rows)
+
+
 def depth():
     rows = [
         [f"`{r['command']}`", per_cent(r["val"]), per_cent(r["test"]), r["cpu_seconds"]]

@@ -24,7 +24,7 @@ for _ in range(epochs):
     optimiser.zero_grad()
     z = encoder(data.x, data.edge_index)
     contrast.append(tgcl(z))
-    (F.cross_entropy(head(z[data.train_mask]), data.y[data.train_mask]) + contrast[-1]).backward()
+    (F.cross_entropy(head(z[data.train_mask]), data.y[data.train_mask]) + 0.1 * contrast[-1]).backward()
     optimiser.step()
 
 correct = head(encoder(data.x, data.edge_index)).argmax(1) == data.y

@@ -65,7 +65,7 @@ SGD = {"optimizer": "sgd"}
 RUNS = {
     "gcn": (digits, "plain", "gcn", {}),
     "dsgnn on gat": (digits, "dsgnn", "gat", {"depth": 5, "trim": 0.01}),
-    "tgcl": (digits, "tgcl+residual", "gcn", {"depth": 4, "tgcl.negatives": 32}),
+    "tgcl": (digits, "tgcl+residual", "gcn", {"depth": 4, "tgcl.negatives": 32, "tgcl.alpha": 1.0}),
     "gcnii without features": (digits, "gcnii+propagate+dropedge", "gcn", {"depth": 4, "missing": "rows:0.5"}),
     "consistent appnp": (digits, "appnp+consistency", "gcn", {"label_smoothing": 0.1}),
     "linear": (digits, "plain", "ppr", {"class_weights": "balanced", "schedule": "cosine", "select": "last"}),

@@ -60,7 +60,7 @@ def test_the_full_node_protocol_is_the_papers(name):
         assert {(c["gat.combine"], c["width"]) for c in cell.candidates()} == {("join", 64), ("mean", 8)}
         fixed = {"gat.heads": 8, "activation": "elu", "optimizer": "adam", "epochs": 1000, "halve_every": 250}
         assert cell.settings.items() >= (fixed | {"schedule": "halve", "patience": 0}).items()
-        assert (cell.split, cell.repeats, cell.runs) == ("public", 20, 14 * 36 * 20)
+        assert (cell.split, cell.repeats, cell.runs) == ("public", 20, 14 * 36 * 20 + 20)
 
 
 def test_the_full_graph_protocol_is_the_papers():
@@ -91,7 +91,7 @@ def test_the_full_tgcl_protocol_is_the_papers():
 
 def test_the_reduced_profile_gives_each_method_the_same_effort_at_the_papers_depth():
     for cells in REDUCED.values():
-        assert len({(cell.runs, repr(cell.grid)) for cell in cells}) == 1
+        assert len({repr(cell.grid) for cell in cells}) == 1
         assert all(cell.repeats >= 3 for cell in cells)
         assert all(list(cell.layers) == [cell.published[0]] for cell in cells if cell.published)
 
@@ -114,26 +114,59 @@ def test_one_step_of_the_largest_model(device):
     assert (first - before).abs().max() > 1e-6
 
 
-def test_candidates_are_chosen_on_validation_and_never_on_test():
+def test_under_the_tgcl_protocol_every_method_has_four_choices_of_its_own_settings():
+    for cell in REDUCED["tgcl-table-2"]:
+        remedy = cell.method.removesuffix("+residual")
+        assert len(cell.own) == (1 if remedy in ("plain", "residual") else 4)
+        assert all(name.startswith(f"{remedy}.") for choice in cell.own for name in choice)
+    for profile in (FULL, REDUCED):
+        for cell in (cell for cells in profile.values() for cell in cells if "tgcl" in cell.method):
+            assert {(c["tgcl.alpha"], c["tgcl.tau"]) for c in cell.own} == {
+                (0.1, 0.2),
+                (0.1, 0.5),
+                (0.3, 0.5),
+                (1, 0.5),
+            }
+
+
+def run_with_scores(cell, validation_score):
+    """The cell's row and its jobs, when a run validates as this function of its settings says and tests the reverse."""
+    jobs = []
+
     def record(job):
-        good = job.learner.flat()["dropout"] == 0.5
-        scores = {"val": 0.8 if good else 0.7, "test": (0.1 if good else 0.9) + job.seed / 100}
-        return Run(
-            key="",
-            data="",
-            task="",
-            split="",
-            method="",
-            backbone="",
-            depth=2,
-            seed=job.seed,
-            metric="accuracy",
-            **scores,
-        )
+        jobs.append(job)
+        val = validation_score(job.learner.flat())
+        test = 1 - val + job.seed / 100 if job.test else None
+        names = dict.fromkeys(("key", "data", "task", "split", "method", "backbone"), "")
+        return Run(**names, depth=2, seed=job.seed, metric="accuracy", val=val, test=test)
 
     pool = SimpleNamespace(run=lambda jobs, folder: ([record(job) for job in jobs], 0))
-    (outcome,) = Reproduction().run([replace(REDUCED["tgcl-table-2"][0], data="digits")], pool, None)
-    assert [outcome.row()[name] for name in ("our_mean", "our_std", "runs", "our_val")] == [11, 1, 3, 80]
+    (outcome,) = Reproduction().run([replace(cell, data="digits")], pool, None)
+    return outcome.row(), jobs
+
+
+def test_validation_chooses_and_only_the_chosen_candidate_reads_the_test_labels():
+    cell = next(cell for cell in REDUCED["tgcl-table-2"] if cell.method == "tgcl")
+    row, jobs = run_with_scores(cell, lambda s: 0.5 + s["dropout"] / 5 + s["tgcl.alpha"] / 5 - s["tgcl.tau"] / 5)
+    assert row["chosen"] == "gain=1.414 dropout=0.5 tgcl.alpha=1 tgcl.tau=0.5"
+    assert [row[name] for name in ("our_mean", "our_std", "runs", "our_val")] == [31, 1, 3, 70]
+    tested = [job for job in jobs if job.test]
+    assert [job.seed for job in tested] == [0, 1, 2]
+    assert all(job.learner.flat() == tested[0].learner.flat() for job in tested)
+    assert len({job.key() for job in jobs}) == cell.runs == 8
+
+
+@pytest.mark.parametrize("better", [1, 2])
+def test_validation_chooses_between_the_two_readings_of_two_layers(better):
+    cell = next(cell for cell in REDUCED["dsgnn-figure-3"] if (cell.method, cell.layers) == ("dsgnn", [2]))
+    row, _ = run_with_scores(cell, lambda settings: 0.8 if settings["depth"] == better else 0.7)
+    assert (row["layers"], row["chosen"].split()[0]) == (2, f"depth={better}")
+    assert replace(cell, layers=[2, 3, 10]).depths == {1: 2, 2: 3, 9: 10}
+
+
+def test_a_sole_candidate_needs_no_trial():
+    cell = replace(REDUCED["tgcl-table-2"][0], grid={})
+    assert len(run_with_scores(cell, lambda settings: 0.5)[1]) == cell.runs == 3
 
 
 def test_the_command_runs_a_plan_says_its_size_first_and_resumes(command, tmp_path, monkeypatch):
@@ -145,20 +178,22 @@ def test_the_command_runs_a_plan_says_its_size_first_and_resumes(command, tmp_pa
     status, out, err = command(*words, "--json")
     rows = json.loads(out)["plans"]["dsgnn-table-2"]
     assert status == 0
-    assert err.startswith("2 cells take 8 runs")
+    assert err.startswith("This takes 10 runs for 2 cells,")
     assert [(row["method"], row["layers"], row["mean"], row["runs"]) for row in rows] == [
         ("plain", 2, 82.6, 3),
         ("jknet", 3, 81.4, 3),
     ]
-    assert len(list((tmp_path / "runs").iterdir())) == 8
+    assert len(list((tmp_path / "runs").iterdir())) == 10
     _, out, err = command(*words)
     assert "Reusing 6 of 6" in err
     assert f"{rows[1]['our_mean']:g} ±" in out
+    assert command(*words, "--layers", 3)[2].startswith("This takes 5 runs for 1 cell,")
     assert command("report", tmp_path / "dsgnn-table-2")[0] == 0
 
 
 @pytest.mark.parametrize(
-    ("words", "mention"), [("dsgnn-table-4", "'dsgnn-table-"), ("tgcl-table-2 --data esol", "cora")]
+    ("words", "mention"),
+    [("dsgnn-table-4", "'dsgnn-table-"), ("tgcl-table-2 --data esol", "cora"), ("tgcl-table-2 --layers 9", "9 layers")],
 )
 def test_an_unknown_name_or_data_set_is_refused(command, words, mention):
     status, _, err = command("reproduce", *words.split(), "--dry-run")

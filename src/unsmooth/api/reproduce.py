@@ -13,6 +13,7 @@ from unsmooth.folder import Folder
 from unsmooth.machine import cpu_count
 from unsmooth.progress import say
 from unsmooth.records import Study, write_run
+from unsmooth.report.wording import counted
 from unsmooth.studies.papers.cell import Cell, Profile
 from unsmooth.studies.papers.plans import plans
 from unsmooth.studies.papers.reproduction import Outcome, Reproduction
@@ -26,6 +27,7 @@ def reproduce(
     *,
     profile: Profile,
     data: Sequence[str],
+    layers: int | None,
     dry_run: bool,
     workers: int | None,
     cluster: str | None,
@@ -34,13 +36,14 @@ def reproduce(
 ) -> dict[str, Any]:
     """The object that the command's `--json` prints. All plans share the records in `out`, and each has a subfolder."""
     study = Reproduction()
-    wanted = {plan: study.available(cells) for plan, cells in _chosen(name, profile, data).items()}
+    wanted = {plan: study.available(cells) for plan, cells in _chosen(name, profile, data, layers).items()}
     cells = [cell for plan in wanted.values() for cell in plan]
     runs, seconds = sum(cell.runs for cell in cells), sum(map(study.most_seconds, cells))
     cores = workers or cpu_count()
     say(
-        f"{len(cells):,} cells take {runs:,} runs, less those that are shared or stored. On {cores} CPU cores that is "
-        f"about {_duration(seconds / cores)}" + (" if none stops early; most do." if profile == "reduced" else ".")
+        f"This takes {runs:,} runs for {counted(len(cells), 'cell')}, less those that are shared or stored. "
+        f"On {counted(cores, 'CPU core')} that is about {_duration(seconds / cores)}"
+        + (" if none stops early; most do." if profile == "reduced" else ".")
     )
     result: dict[str, Any] = {
         "profile": profile,
@@ -65,7 +68,7 @@ def reproduce(
     return result
 
 
-def _chosen(name: str, profile: Profile, data: Sequence[str]) -> dict[str, list[Cell]]:
+def _chosen(name: str, profile: Profile, data: Sequence[str], layers: int | None) -> dict[str, list[Cell]]:
     """A name may be the start of several, as `dsgnn-table` and `tgcl-figure-2` are."""
     every, chosen = plans(profile), dict[str, list[Cell]]()
     for start in filter(None, name.lower().replace("_", "-").replace(" ", "").split(",")):
@@ -78,6 +81,10 @@ def _chosen(name: str, profile: Profile, data: Sequence[str]) -> dict[str, list[
     if absent := [word for word in data if word not in sets]:
         raise InputError(f"{name} does not use {absent[0]!r} in the {profile} profile. It uses {', '.join(sets)}.")
     kept = {plan: [cell for cell in cells if cell.data in (data or sets)] for plan, cells in chosen.items()}
+    if layers is not None:
+        kept = {plan: [cell for cell in cells if list(cell.layers) == [layers]] for plan, cells in kept.items()}
+        if not any(kept.values()):
+            raise InputError(f"None of these cells has exactly {layers} layers in the {profile} profile.")
     return {plan: cells for plan, cells in kept.items() if cells}
 
 

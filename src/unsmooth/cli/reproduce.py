@@ -16,6 +16,7 @@ def reproduce(
     *,
     profile: Literal["reduced", "full"] = "reduced",
     data: str = "",
+    layers: int | None = None,
     dry_run: bool = False,
     workers: int | None = None,
     cluster: str | None = None,
@@ -31,6 +32,7 @@ def reproduce(
             that match; so does all. Several may be given, with commas.
         profile: reduced fits two cores. full is the paper's whole protocol, for a cluster or a GPU.
         data: Only the cells on these data sets, with commas between them.
+        layers: Only the cells whose models have this many layers, as the paper counts them.
         dry_run: Only say how many runs it takes, and about how long.
         workers: The largest number of worker processes. By default one for each core, as far as memory allows.
         cluster: Run on a Dask cluster instead, such as tcp://scheduler:8786.
@@ -41,7 +43,15 @@ def reproduce(
 
     sets = data.lower().replace(",", " ").split()
     result = reproduce(
-        name, profile=profile, data=sets, dry_run=dry_run, workers=workers, cluster=cluster, device=device, out=out
+        name,
+        profile=profile,
+        data=sets,
+        layers=layers,
+        dry_run=dry_run,
+        workers=workers,
+        cluster=cluster,
+        device=device,
+        out=out,
     )
     if json:
         print(to_json(result))

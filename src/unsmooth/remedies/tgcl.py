@@ -34,9 +34,8 @@ class TGCL(Remedy):
     source = "Tackling Oversmoothing of GNNs with Contrastive Learning"
     # A cosine's gradient grows as the state shrinks. Without this gain, it drowns the task's in a deep stack.
     node_defaults = {"gain": math.sqrt(2), "lr": 0.005, "dropout": 0.3, "weight_decay": 0.0}
-    graph_defaults = {"tgcl.alpha": 0.1}
 
-    alpha: float = setting(1.0, "The weight α of the contrastive loss.")
+    alpha: float = setting(0.1, "The weight α of the contrastive loss.")
     tau: float = setting(0.5, "The temperature τ of the contrastive loss.", least=_LEAST_TAU)
     negatives: int | Literal["auto", "all"] = setting(
         "auto",

@@ -13,6 +13,7 @@ _CITATIONS = "cora", "citeseer", "pubmed"
 _THREE = "plain", "jknet", "dsgnn"
 _FIVE = *_THREE, "pairnorm", "dsgnn+pairnorm"
 _HELD_OUT = "held-out:1.0"
+_TIMED = {"epochs": 30, "validate_every": 1}
 
 
 def plans(profile: Profile) -> dict[str, list[Cell]]:
@@ -31,7 +32,7 @@ def plans(profile: Profile) -> dict[str, list[Cell]]:
         return [protocol(profile, data, method, [n], **cell) for data in sets for method in methods for n in depths]
 
     def paired(cell: Cell) -> Cell:
-        """Two cells that chose apart on one seed would differ by their settings more than by the matter in hand."""
+        """Two cells that chose gain and dropout apart would differ by those more than by the matter in hand."""
         return cell if full else replace(cell, grid={"point": cell.grid["point"][:1]})
 
     citations, graph_sets = (_CITATIONS, GRAPH_SETS) if full else (["cora"], ["esol"])
@@ -59,7 +60,7 @@ def plans(profile: Profile) -> dict[str, list[Cell]]:
             for base in ("gcn", "gat", "sgc")
             for cell in curves(tgcl, tgcl_sets, ["plain", "tgcl"], [10], backbone=base)
         ],
-        "tgcl-figure-2c": curves(tgcl, ["cora"], ["tgcl"], (2, *range(10, 61, 10)), settings={"epochs": 30}),
+        "tgcl-figure-2c": curves(tgcl, ["cora"], ["tgcl"], (2, *range(10, 61, 10)), settings=_TIMED),
         # What the papers leave open, or claim on the strength of a search that the reduced tables skip.
         "topology-weights": [
             paired(tgcl(profile, data, "tgcl", [10], variant=variant, settings={"tgcl.topology": not variant}))

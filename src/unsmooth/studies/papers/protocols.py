@@ -4,13 +4,26 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from unsmooth.models.registry import parse_method
-from unsmooth.studies.papers.cell import Cell, Profile
+from unsmooth.studies.papers.cell import Candidate, Cell, Profile
 
 NODE_LAYERS = (*range(2, 13), 15, 20, 25)
 GRAPH_LAYERS = tuple(range(2, 21, 2))
 TGCL_LAYERS = (*range(2, 16), 20, 25, 30, 40, 50, 60)
 GRAPH_SETS = "esol", "lipophilicity", "enzymes"
-_LARGE = "lipophilicity", "pubmed", "photo"  # On two cores, these get fewer epochs than the other sets of their plans.
+_LARGE = "pubmed", "photo"  # Under TGCL's protocol, the reduced profile gives these fewer epochs at a higher rate.
+_GRAPH_LENGTHS = {
+    "esol": {"epochs": 150, "patience": 50},
+    "lipophilicity": {"epochs": 250, "patience": 0},
+    "enzymes": {"epochs": 500, "patience": 0},
+}
+# The TGCL paper gives no method's own settings, so each method gets four choices.
+_OWN_SETTINGS: dict[str, Sequence[Candidate]] = {
+    "tgcl": [{"tgcl.alpha": alpha, "tgcl.tau": tau} for alpha, tau in ((0.1, 0.5), (0.3, 0.5), (1, 0.5), (0.1, 0.2))],
+    "pairnorm": [{"pairnorm.mode": mode, "pairnorm.scale": scale} for mode in ("si", "pn") for scale in (1, 10)],
+    "dropedge": [{"dropedge.rate": rate} for rate in (0.1, 0.05, 0.3, 0.5)],
+    "dgn": [{"dgn.strength": strength} for strength in (0.003, 0.001, 0.01, 0.03)],
+    "gcnii": [{"gcnii.alpha": alpha, "gcnii.strength": strength} for alpha in (0.1, 0.2) for strength in (0.5, 1.5)],
+}
 
 
 def dsgnn(profile: Profile, data: str, method: str, layers: Sequence[int], **cell: Any) -> Cell:
@@ -51,7 +64,7 @@ def _on_graphs(full: bool, data: str) -> tuple[dict[str, Any], dict[str, Any]]:
     model = {"gat.heads": 4, "activation": "relu", "pooling": "max", "dropout": 0}
     training = {"optimizer": "sgd", "momentum": 0.9, "batch_size": 64, "loss": "rmse"}
     if not full:
-        shorter = {"width": 128, "epochs": 60 if data in _LARGE else 150, "patience": 50, "schedule": "cosine"}
+        shorter = {"width": 128, "schedule": "cosine", **_GRAPH_LENGTHS[data]}
         return model | training | shorter, {"lr": (0.01,), "weight_decay": (0.0001,)}
     grid = {"lr": (0.01, 0.001, 0.0001), "weight_decay": (0.001, 0.0001)}
     return model | training | {"epochs": 500, "patience": 0, "schedule": "constant"}, grid | _joined_or_averaged(4, 512)
@@ -75,14 +88,15 @@ def tgcl(
     full, contrastive = profile == "full", "tgcl" in method
     model = {"width": 50, "head": "linear", "activation": "relu", "scaling": "none"}
     training = {"optimizer": "adam", "lr": 0.0005, "weight_decay": 0, "layer_decay": "same", "select": "score"}
-    length: dict[str, Any] = {"epochs": 1500, "patience": 0} if full else {"epochs": 600, "patience": 100}
-    if data in _LARGE and not full:
-        length = {"lr": 0.002, "epochs": 150, "patience": 50}
+    length: dict[str, Any] = {"epochs": 1500, "patience": 0}
+    if not full:
+        length = {"lr": 0.002, "epochs": 150, "patience": 50} if data in _LARGE else {"epochs": 600, "patience": 100}
+        length["validate_every"] = 5
     negatives = {"tgcl.negatives": "all" if full else 256} if contrastive else {}
     grid: dict[str, Any] = {"point": ({"gain": 2, "dropout": 0.2}, {"gain": 1.414, "dropout": 0.5})}
     if full:
         grid = {"gain": (1.414, 2), "dropout": (0.2, 0.5), "weight_decay": (0, 0.0005)}
-        grid |= {"tgcl.alpha": (0.1, 1), "tgcl.tau": (0.2, 0.5)} if contrastive else {}
+    own = [_OWN_SETTINGS[remedy.name] for remedy in parse_method(method) if remedy.name in _OWN_SETTINGS]
     return Cell(
         data=data,
         split="0.03/0.10/0.87",
@@ -91,6 +105,7 @@ def tgcl(
         layers=layers,
         settings={**model, **training, **length, **negatives, **(settings or {})},
         grid=grid,
+        own=own[0] if own else ({},),
         trials=repeats if full else 1,
         repeats=repeats if full else 3,
         **cell,

@@ -1,9 +1,9 @@
-"""Run cells: try every candidate, choose on validation, and repeat the chosen one."""
+"""Run cells: try the candidates, choose on validation, and score only the chosen one on the test labels."""
 
 import math
 import os
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -17,7 +17,7 @@ from unsmooth.folder import Folder
 from unsmooth.models.registry import resolve
 from unsmooth.records import Run
 from unsmooth.studies.job import Job
-from unsmooth.studies.papers.cell import Cell
+from unsmooth.studies.papers.cell import Candidate, Cell
 from unsmooth.studies.pool import Pool
 from unsmooth.tasks.metrics import METRICS
 
@@ -28,7 +28,7 @@ _SOURCES = {"esol": "delaney_1144"}  # The paper's 1,144 molecules, and not Mole
 @dataclass(frozen=True)
 class Outcome:
     cell: Cell
-    chosen: Mapping[str, Any]
+    chosen: Candidate
     runs: Sequence[Run]
 
     def row(self) -> dict[str, Any]:
@@ -39,13 +39,14 @@ class Outcome:
             [unit * v for run in self.runs if (v := getattr(run, part)) is not None] for part in ("test", "val")
         )
         paces = [run.seconds_per_epoch for run in self.runs if run.seconds_per_epoch]
+        varied = {name: value for name, value in self.chosen.items() if name != "depth" or len(cell.depths) > 1}
         return {
             "data": REDDIT if cell.data == "reddit" else cell.data,
             "method": cell.method,
             "backbone": cell.backbone,
             "variant": cell.variant,
             "missing": cell.missing or "",
-            "layers": self.chosen["depth"] + cell.uncounted,
+            "layers": cell.depths[self.chosen["depth"]],
             "metric": first.metric,
             **dict(zip(("paper_layers", "mean", "std"), cell.published or (None, None, None), strict=True)),
             "our_mean": round(statistics.fmean(tests), digits) if tests else None,
@@ -54,7 +55,7 @@ class Outcome:
             "our_val": round(statistics.fmean(vals), digits) if vals else None,
             "ms_per_epoch": round(1000 * statistics.median(paces), 1) if paces else None,
             "kernels": first.kernels,
-            "chosen": " ".join(f"{name}={value}" for name, value in self.chosen.items() if name != "depth"),
+            "chosen": " ".join(f"{name}={value}" for name, value in varied.items()),
         }
 
 
@@ -68,10 +69,10 @@ class Reproduction:
     def available(self, cells: Sequence[Cell]) -> list[Cell]:
         return [cell for cell in cells if self._read(cell.data) is not None]
 
-    def jobs(self, cell: Cell, candidate: Mapping[str, Any], seeds: int) -> list[Job]:
+    def jobs(self, cell: Cell, candidate: Candidate, seeds: int, test: bool = True) -> list[Job]:
         data = self._data(cell.data, split=cell.split, missing=cell.missing)
         learner = resolve(data, cell.method, cell.backbone, {**cell.settings, **candidate})
-        return [Job(data, learner, seed) for seed in range(seeds)]
+        return [Job(data, learner, seed, test) for seed in range(seeds)]
 
     def most_seconds(self, cell: Cell) -> float:
         """On one core, if no run stops early."""
@@ -79,10 +80,9 @@ class Reproduction:
         return cell.runs * statistics.fmean(each)
 
     def run(self, cells: Sequence[Cell], pool: Pool, folder: Folder | None) -> list[Outcome]:
-        tried = [[self.jobs(cell, candidate, cell.trials) for candidate in cell.candidates()] for cell in cells]
-        trials = iter(pool.run([job for cell in tried for jobs in cell for job in jobs], folder)[0])
-        merits = [[_merit([next(trials) for _ in jobs]) for jobs in cell] for cell in tried]
-        chosen = [cell.candidates()[merit.index(max(merit))] for cell, merit in zip(cells, merits, strict=True)]
+        points = self._best(cells, [cell.candidates() for cell in cells], pool, folder)
+        refined = [[{**point, **own} for own in cell.own] for cell, point in zip(cells, points, strict=True)]
+        chosen = self._best(cells, refined, pool, folder)
         final = [
             [replace(job, layers=cell.inside and job.seed == 0) for job in self.jobs(cell, candidate, cell.repeats)]
             for cell, candidate in zip(cells, chosen, strict=True)
@@ -90,6 +90,23 @@ class Reproduction:
         runs = iter(pool.run([job for jobs in final for job in jobs], folder)[0])
         return [
             Outcome(c, pick, [next(runs) for _ in jobs]) for c, pick, jobs in zip(cells, chosen, final, strict=True)
+        ]
+
+    def _best(
+        self, cells: Sequence[Cell], choices: Sequence[Sequence[Candidate]], pool: Pool, folder: Folder | None
+    ) -> list[Candidate]:
+        """Each cell's best choice on validation. A sole choice needs no trial."""
+        trials = {
+            (row, column): self.jobs(cell, candidate, cell.trials, test=False)
+            for row, (cell, candidates) in enumerate(zip(cells, choices, strict=True))
+            for column, candidate in enumerate(candidates)
+            if len(candidates) > 1
+        }
+        runs = iter(pool.run([job for jobs in trials.values() for job in jobs], folder)[0])
+        merits = {place: _merit([next(runs) for _ in jobs]) for place, jobs in trials.items()}
+        return [
+            candidates[max(range(len(candidates)), key=lambda column: merits.get((row, column), 0))]
+            for row, candidates in enumerate(choices)
         ]
 
 
