@@ -108,10 +108,31 @@ def store(_: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Typed:
             with plain:
                 builder.store(args[3], address, align=4)
             with masked:
-                name = f"llvm.masked.store.v{vector.lanes}f32.p0"
-                _call(builder, name, ir.VoidType(), args[3], address, _INT(4), inside)
+                if AVX512:
+                    _store_masked(builder, args[3], address, inside)
+                else:
+                    _store_by_group(builder, args[3], address, inside)
 
     return types.void(matrix, types.intp, types.intp, vector), emit
+
+
+def _store_masked(builder: ir.IRBuilder, vector: ir.Value, address: ir.Value, inside: ir.Value) -> None:
+    _call(builder, f"llvm.masked.store.v{vector.type.count}f32.p0", ir.VoidType(), vector, address, _INT(4), inside)
+
+
+def _store_by_group(builder: ir.IRBuilder, vector: ir.Value, address: ir.Value, inside: ir.Value) -> None:
+    """Mask only the group in which the row ends. Without AVX-512, a masked store is very slow on AMD's processors."""
+    done = builder.append_basic_block()
+    groups = builder.bitcast(address, ir.VectorType(_FLOAT, GROUP).as_pointer())
+    for first in range(0, vector.type.count, GROUP):
+        lanes, target = range(first, first + GROUP), builder.gep(groups, [_INT(first // GROUP)])
+        with builder.if_then(builder.not_(builder.extract_element(inside, _INT(lanes[-1])))):
+            with builder.if_then(builder.extract_element(inside, _INT(first))):
+                _store_masked(builder, _pick(builder, vector, lanes), target, _pick(builder, inside, lanes))
+            builder.branch(done)
+        builder.store(_pick(builder, vector, lanes), target, align=4)
+    builder.branch(done)
+    builder.position_at_end(done)
 
 
 @intrinsic(prefer_literal=True)
