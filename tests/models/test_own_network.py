@@ -52,7 +52,8 @@ def test_training_is_the_loop_that_the_user_would_write(method):
         optimiser.zero_grad()
         heads = module(graph.x, graph.edge_index).view(-1, 60, 3)[:, :30]
         loss = torch.stack([F.cross_entropy(head, graph.y[:30]) for head in heads]).mean()
-        loss = loss + ("tgcl" in method) * contrast(model.encode(graph.x, graph.edge_index))
+        if "tgcl" in method:
+            loss = loss + 0.1 * contrast(model.encode(graph.x, graph.edge_index))
         loss.backward()
         optimiser.step()
         losses.append(loss.item())
