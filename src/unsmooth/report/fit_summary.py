@@ -54,10 +54,11 @@ def depth(found: FitFindings) -> str:
     if pair.answer == "unknown" or not (pair.deep and pair.shallow):
         return "Whether depth helps is not known: the search has no scores for both a deep and a shallow model."
     deep, shallow = getattr(pair.deep, found.judged_on), getattr(pair.shallow, found.judged_on)
+    limit = " It was stopped at its time limit." if pair.deep.status == "timed-out" else ""
     return (
         f"{_DEPTH_ANSWERS[pair.answer]} In a comparison, {model_name(pair.deep)} scores {metric.score(deep)}, and "
         f"{model_name(pair.shallow)} scores {metric.score(shallow)}. "
-        f"The deep one is {_compared(metric, deep, shallow, pair)}."
+        f"The deep one is {_compared(metric, deep, shallow, pair)}.{limit}"
     )
 
 

@@ -129,9 +129,15 @@ def test_no_trial_may_outlast_the_budget_and_only_baselines_start_once_it_is_spe
         return [trial for _, trial in islice(iter(planner_of(spent=spent)[1].ask, None), 40)]
 
     assert len(trials(1000)) == 6
-    assert [trial.assured_seconds > 0 for trial in trials(0)[:9]] == [True, False] + [True] * 5 + [False] * 2
     assert len(trials(590)) == 40  # Enough for a cluster, before any result.
     assert all(trial.seconds < 410 for trial in trials(590))
+
+
+def test_compiling_takes_no_time_from_the_baselines_or_from_the_probe_that_starts_among_them():
+    planner = planner_of()[1]
+    trials = dict(islice(iter(planner.ask, None), 9))
+    assured = [planner.running[key].role for key, trial in trials.items() if trial.assured_seconds > 0]
+    assert assured == ["baseline", "control"] + ["baseline"] * 5
 
 
 def test_recipes_that_lag_the_baselines_are_given_a_hurdle(inline):

@@ -84,7 +84,7 @@ class Planner:
     def ask(self) -> tuple[str, Trial] | None:
         slowness = self._slowness()
         for candidate in self._candidates():
-            learner, is_baseline = self._learner(candidate), candidate.role == "baseline"
+            learner, is_comparison = self._learner(candidate), candidate.role in ("baseline", "control")
             cost = learner.cost(self._data)
             if self._waits_for_descriptors(learner):
                 continue
@@ -94,21 +94,22 @@ class Planner:
             entry = SearchEntry(
                 number=number, role=candidate.role, recipe=candidate.recipe.name, variant=candidate.variant
             )
+            # A worker's start and compiling fall to its first runs, and must not weaken a baseline or the probe.
+            is_assured = is_comparison and not self.has_baselines()
             trial = Trial(
                 self._data,
                 learner,
-                seed if candidate.role in ("baseline", "control") else (seed + number) % 2**32,
+                seed if is_comparison else (seed + number) % 2**32,
                 test=False,
                 seconds=seconds,
                 hurdles=self._hurdles(candidate, cost),
-                # A worker's start and compiling fall to its first runs, and must not weaken a baseline.
-                assured_seconds=seconds - cost.seconds_to_prepare if is_baseline else 0,
+                assured_seconds=seconds - cost.seconds_to_prepare if is_assured else 0,
                 features=known_features(self._data),
             )
             if not (obstacle := self._memory_shortage(cost) or self._slowness_of_baseline(candidate, cost)):
                 self.running[key := trial.key()] = entry
                 return key, trial
-            if is_baseline:  # The report shows it all the same.
+            if candidate.role == "baseline":  # The report shows it all the same.
                 if not candidate.variant:
                     warn(f"The baseline “{candidate.recipe.name}” cannot run. {obstacle}")
                 self._history.add(trial.failed(obstacle, CPU), entry, self._budget.spent)
