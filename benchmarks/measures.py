@@ -15,9 +15,11 @@ from unsmooth.data.pyg_objects import to_pyg
 from unsmooth.data.splits import make_split
 from unsmooth.measures.layers import MEASURES, measure_layers
 from unsmooth.nn.states import StateFinder
+from unsmooth.training.process import tune
 
 
 def main() -> None:
+    tune(threads=1)
     data = load("cora")
     graph, split = to_pyg(data), make_split(data, 0)
     torch.manual_seed(0)

@@ -18,6 +18,7 @@ from torch_geometric.nn import GCN
 from unsmooth.data.dispatch import load
 from unsmooth.data.pyg_objects import to_pyg
 from unsmooth.nn.supervision import DeepSupervision
+from unsmooth.training.process import tune
 
 EPOCHS = 200
 SEEDS = range(3)
@@ -57,6 +58,7 @@ def train(data: Data, wrapped: bool, seed: int) -> dict[str, float]:
 
 
 def main() -> None:
+    tune(threads=1)
     data = to_pyg(load("cora"))
     table = pd.DataFrame(
         {"wrapped": wrapped, "seed": seed, **train(data, wrapped, seed)} for wrapped in (False, True) for seed in SEEDS

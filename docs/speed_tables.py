@@ -52,15 +52,14 @@ def times(ratio):
 
 def hardware(name):
     names = sorted({row["hardware"] for row in results(name)})
-    return f"Measured on {' and '.join(names)}." if names else "Nothing has been measured yet."
+    return f"Measured on {' and '.join(names)}."
 
 
-def speed(name):
-    on_cpu = name == "speed"
+def speed():
     rows = [
         [
             r["title"],
-            *([r["threads"]] if on_cpu else []),
+            r["threads"],
             f"{float(r['ms']):,.1f}",
             f"{float(r['pyg_ms']):,.1f}",
             r["pyg_setting"],
@@ -68,11 +67,10 @@ def speed(name):
             times(r["speedup_over_sparse_features"]),
             f"{int(r['added_mb']):,} against {int(r['pyg_added_mb']):,}",
         ]
-        for r in measured(name, "workload", WORKLOADS)
+        for r in measured("speed", "workload", WORKLOADS)
     ]
-    figures = "Ours, ms", "PyG, ms", "PyG's fastest way", "Ratio", "By hand", "Memory, MB"
-    header = "Workload", *(["Threads"] if on_cpu else []), *figures
-    return f"{table(header, rows)}\n\n{hardware(name)}"
+    header = "Workload", "Threads", "Ours, ms", "PyG, ms", "PyG's fastest way", "Ratio", "By hand", "Memory, MB"
+    return f"{table(header, rows)}\n\n{hardware('speed')}"
 
 
 def products():

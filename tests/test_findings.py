@@ -17,6 +17,7 @@ from unsmooth.findings import (
 )
 from unsmooth.folder import Folder
 from unsmooth.records import Run, read_study
+from unsmooth.report import fit_summary
 
 FIT = Path(__file__).parent / "fixtures" / "format-1" / "fit"
 
@@ -37,6 +38,20 @@ def test_a_fit_of_format_1_is_written_back_with_the_same_keys_and_values():
     assert study.findings.keys() - written.keys() <= Run.__dataclass_fields__.keys()
     assert found.depth_helped.deep.key == found.members[0].key
     assert search_entry(study.runs[0]) == SearchEntry(variant=0, **study.runs[0].details["search"])
+
+
+@pytest.mark.parametrize("status", ["done", "timed-out"])
+def test_the_summary_says_when_the_probe_of_depth_ran_out_of_time(status):
+    findings = read_study(Folder(FIT)).findings
+    run = findings["depth_helped"]["deep"]
+    findings["depth_helped"] = {
+        "answer": "unclear",
+        "deep": run | {"status": status},
+        "shallow": run | {"depth": 2},
+        "gain": 0.0,
+        "noise": 0.01,
+    }
+    assert ("time limit" in fit_summary.depth(decode(findings, FitFindings))) == (status == "timed-out")
 
 
 @pytest.mark.parametrize(
