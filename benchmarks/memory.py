@@ -47,7 +47,7 @@ def data_for(overrides, nodes):
 
 def measure(method, backbone, overrides):
     """The estimate and the peak, in megabytes. A small run first loads the code that the model needs."""
-    small, data = data_for(overrides, 100), data_for(overrides, NODES)
+    small, data = data_for(overrides, 1_000), data_for(overrides, NODES)
     learner = resolve(data, method, backbone, SHARED | overrides)
     run(small, learner)
     estimate, peak = learner.memory(data, None), watch_memory()
